@@ -1,0 +1,155 @@
+//! Builds workloads, each toolchain in a folder of its own.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use study::{Command, Toolchain};
+use workloads::{Kind, PROGRAM_BINARY};
+
+use crate::census;
+use crate::exec::{Launch, Runner, Step};
+use crate::protocol::{Built, Fault, Job};
+use crate::scratch;
+
+/// Stands in for the time of day in builds, so that a resumed run can tell that it built the same program.
+const BUILD_DATE: &str = "1700000000";
+
+struct Folder {
+    path: PathBuf,
+    outcome: Result<(), Fault>,
+}
+
+/// The builds so far. Workloads with the same build command share one.
+#[derive(Default)]
+pub(crate) struct Builds(BTreeMap<(Command, Toolchain), Folder>);
+
+/// The command that builds a job's workload, and what its configuration adds.
+fn recipe(job: &Job) -> Option<(Command, Toolchain)> {
+    let program = job.workload.as_builtin().filter(|builtin| matches!(builtin.kind, Kind::Program(_)));
+    let own = program
+        .map(|builtin| Command::Shell(format!("$CC -O2 $CFLAGS {}.c -o {PROGRAM_BINARY}", builtin.name)));
+    Some((own.or(job.workload.build.clone())?, job.setting.config.toolchain(&job.workload)))
+}
+
+/// The files of a job that are inspected and watched.
+pub(crate) fn binaries(job: &Job) -> Vec<String> {
+    let program = job.workload.builtin.is_some() && job.workload.is_built();
+    if program { vec![PROGRAM_BINARY.to_owned()] } else { job.workload.binary.clone() }
+}
+
+fn default_compiler() -> String {
+    std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()).unwrap_or_else(|| "cc".to_owned())
+}
+
+/// The C++ compiler that goes with a C compiler: `clang-19` has `clang++-19`.
+fn cxx_beside(cc: &str) -> Option<String> {
+    let name = cc.rfind('/').map_or(0, |slash| slash + 1);
+    let (c, cxx) =
+        [("clang", "clang++"), ("gcc", "g++")].into_iter().find(|(c, _)| cc[name..].contains(c))?;
+    (!cc.contains("++")).then(|| format!("{}{}", &cc[..name], cc[name..].replacen(c, cxx, 1)))
+}
+
+impl Builds {
+    /// The note that a compiler puts in its output, or why it cannot compile.
+    pub fn signature(runner: &mut Runner, cc: Option<&str>) -> Result<String, String> {
+        let cc = cc.map_or_else(default_compiler, str::to_owned);
+        let mut launch = Launch::default();
+        launch.env.insert("CC".to_owned(), (&cc).into());
+        let command = Command::Shell("echo 'int x;' | $CC -S -x c -o - -".to_owned());
+        let finished =
+            runner.run(Step::new("cc", &command, Duration::from_secs(60)), &launch).map_err(|failed| {
+                let Fault { message, output, .. } = failed.into();
+                format!(
+                    "the compiler `{cc}` does not work here: {}",
+                    output.lines().last().unwrap_or(&message)
+                )
+            })?;
+        let assembly = finished.output.printed().stdout;
+        let ident = assembly.lines().find_map(|line| line.trim().strip_prefix(".ident"));
+        Ok(ident.unwrap_or_default().trim().trim_matches('"').to_owned())
+    }
+
+    /// Gives `launch` the folder and the variables that a job's commands run with.
+    pub fn place(&self, job: &Job, scratch: &Path, launch: &mut Launch) {
+        launch.env.insert("STUDY_DIR".to_owned(), job.dir.clone().into());
+        launch.env.insert(scratch::VARIABLE.to_owned(), scratch.into());
+        let Some(recipe) = recipe(job) else {
+            launch.cwd =
+                Some(job.workload.dir.as_ref().map_or_else(|| job.dir.clone(), |dir| job.dir.join(dir)));
+            return;
+        };
+        launch.cwd = self.0.get(&recipe).map(|folder| folder.path.clone());
+        let Toolchain { cc, cflags, env } = recipe.1;
+        // The flags are set even when empty, so that none inherited by the baseline alone skew the comparison.
+        let own = [
+            ("CXX", cc.as_deref().and_then(cxx_beside)),
+            ("CC", Some(cc.unwrap_or_else(default_compiler))),
+            ("CXXFLAGS", Some(cflags.clone())),
+            ("CFLAGS", Some(cflags)),
+        ];
+        let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        launch.env.extend(own.chain(env).map(|(name, value)| (name, value.into())));
+    }
+
+    /// Builds a job's workload unless that is done, and inspects its binaries.
+    pub fn build(&mut self, runner: &mut Runner, job: &Job, scratch: &Path) -> Result<Result<Built, Fault>> {
+        let recipe = recipe(job).context("the workload has no build")?;
+        if !self.0.contains_key(&recipe) {
+            // Names of one length, so that a path compiled into a program shifts nothing.
+            let path = scratch.join(format!("build-{:06}", self.0.len()));
+            fs::create_dir(&path).with_context(|| format!("cannot create {}", path.display()))?;
+            if let Some((name, Kind::Program(source))) = job.workload.as_builtin().map(|b| (b.name, &b.kind))
+            {
+                fs::write(path.join(format!("{name}.c")), source)
+                    .with_context(|| format!("cannot write to {}", path.display()))?;
+            }
+            let mut launch = Launch::default();
+            self.place(job, scratch, &mut launch);
+            launch.cwd = Some(path.clone());
+            launch.env.insert(
+                "SOURCE_DATE_EPOCH".to_owned(),
+                std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or(BUILD_DATE.into()),
+            );
+            let ran = runner.run(Step::new("build", &recipe.0, job.workload.build_timeout()), &launch);
+            runner.children.end_all()?;
+            self.0.insert(recipe.clone(), Folder { path, outcome: ran.map(drop).map_err(Fault::from) });
+        }
+        let Folder { path, outcome } = &self.0[&recipe];
+        Ok(outcome.clone().and_then(|()| inspect(path, &binaries(job))))
+    }
+}
+
+fn inspect(folder: &Path, binaries: &[String]) -> Result<Built, Fault> {
+    let mut built = Built::default();
+    for name in binaries {
+        let path = folder.join(name);
+        // A file elsewhere would be overwritten by the next toolchain's build, and measured under both names.
+        let inside = path.canonicalize().and_then(|real| Ok(real.starts_with(folder.canonicalize()?)));
+        let bytes = match inside.and_then(|inside| inside.then(|| fs::read(&path)).transpose()) {
+            Ok(Some(bytes)) => bytes,
+            Ok(None) => {
+                return Err(Fault::plain(format!("`binary` {name} lies outside the build's own folder")));
+            }
+            Err(error) => {
+                return Err(Fault::plain(format!("`build` left no binary {name} in its folder: {error}")));
+            }
+        };
+        census::add(&bytes, &mut built);
+    }
+    Ok(built)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::cxx_beside;
+
+    #[test]
+    fn finds_the_matching_cxx() {
+        assert_eq!(cxx_beside("/opt/gcc-14/bin/gcc-14").as_deref(), Some("/opt/gcc-14/bin/g++-14"));
+        assert_eq!(cxx_beside("ccache clang-19").as_deref(), Some("ccache clang++-19"));
+        assert_eq!(cxx_beside("tcc"), None);
+    }
+}

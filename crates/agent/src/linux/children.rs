@@ -1,0 +1,140 @@
+//! Keeps hold of every process that a workload starts.
+//!
+//! The agent is a subreaper, so even a daemon that forks twice and leaves its session stays its descendant.
+
+use std::collections::HashMap;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use anyhow::{Result, ensure};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitOptions};
+
+use super::process_environment;
+
+/// How long a process has to end by itself, once asked.
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Children {
+    /// How the children that have been reaped ended.
+    ended: HashMap<Pid, ExitStatus>,
+}
+
+impl Children {
+    pub fn adopt() -> io::Result<Self> {
+        process::set_child_subreaper(Some(process::getpid()))?;
+        Ok(Self { ended: HashMap::new() })
+    }
+
+    /// Returns as soon as `pid` ends, and leaves it unreaped for inspection. Others are reaped meanwhile,
+    /// because a script that waits for a daemon to vanish would otherwise wait for ever.
+    pub fn await_end(&mut self, pid: Pid) {
+        self.ended.remove(&pid);
+        loop {
+            // SAFETY: zeros are a valid `siginfo_t`, and after a successful `waitid` it holds a process id.
+            let found = unsafe {
+                let mut info: libc::siginfo_t = std::mem::zeroed();
+                (libc::waitid(libc::P_ALL, 0, &raw mut info, libc::WEXITED | libc::WNOWAIT) == 0)
+                    .then(|| info.si_pid())
+            };
+            match found.and_then(Pid::from_raw) {
+                Some(other) if other != pid => drop(self.exit_status(other)),
+                None if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
+                _ => return,
+            }
+        }
+    }
+
+    /// How the child `pid` ended, if it has.
+    pub fn exit_status(&mut self, pid: Pid) -> Option<ExitStatus> {
+        if let Ok(Some((_, status))) = process::waitpid(Some(pid), WaitOptions::NOHANG) {
+            self.ended.insert(pid, ExitStatus::from_raw(status.as_raw()));
+        }
+        self.ended.get(&pid).copied()
+    }
+
+    /// Every descendant that is still running.
+    pub fn living(&mut self) -> Vec<Pid> {
+        loop {
+            match process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    drop(self.ended.insert(pid, ExitStatus::from_raw(status.as_raw())))
+                }
+                Err(Errno::CHILD) => return Vec::new(),
+                _ => break,
+            }
+        }
+        let mut by_parent: HashMap<Pid, Vec<Pid>> = HashMap::new();
+        for (pid, parent) in all_processes().filter_map(|pid| Some((pid, parent_of(pid)?))) {
+            by_parent.entry(parent).or_default().push(pid);
+        }
+        let (mut found, mut pending) = (Vec::new(), vec![process::getpid()]);
+        while let Some(parent) = pending.pop() {
+            let children = by_parent.remove(&parent).unwrap_or_default();
+            found.extend(&children);
+            pending.extend(children);
+        }
+        found
+    }
+
+    /// Ends every descendant.
+    pub fn end_all(&mut self) -> Result<()> {
+        end(|| self.living())?;
+        self.ended.clear();
+        Ok(())
+    }
+}
+
+/// Ends the processes that started with `variable` set to `value`, and returns their number.
+pub(crate) fn end_marked(variable: &str, value: &str) -> Result<usize> {
+    let marked = |pid: &Pid| {
+        process_environment(*pid).is_ok_and(|env| env.get(variable).is_some_and(|found| found == value))
+    };
+    end(|| all_processes().filter(|&pid| pid != process::getpid()).filter(marked).collect())
+}
+
+/// Asks the processes that `list` gives to end, then kills them, until it gives none.
+fn end(mut list: impl FnMut() -> Vec<Pid>) -> Result<usize> {
+    let (start, mut asked) = (Instant::now(), std::collections::HashSet::new());
+    loop {
+        let left = list();
+        let Some(first) = left.first() else { return Ok(asked.len()) };
+        ensure!(
+            start.elapsed() < GRACE * 10,
+            "cannot end process {}, which a workload left behind",
+            first.as_raw_nonzero()
+        );
+        for pid in left {
+            if start.elapsed() > GRACE {
+                let _ = process::kill_process(pid, Signal::KILL);
+            } else if asked.insert(pid) {
+                let _ = process::kill_process(pid, Signal::TERM);
+            }
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Signals a child that has not been reaped, and its process group.
+pub(crate) fn signal_group(leader: Pid, signal: Signal) {
+    signal_leftovers(leader, signal);
+    let _ = process::kill_process(leader, signal);
+}
+
+/// Signals what is left of the process group that `leader` began.
+pub(crate) fn signal_leftovers(leader: Pid, signal: Signal) {
+    let _ = process::kill_process_group(leader, signal);
+}
+
+fn all_processes() -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().filter_map(Result::ok);
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+}
+
+fn parent_of(pid: Pid) -> Option<Pid> {
+    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+    // The name, in brackets, may hold anything. The state and the parent follow it.
+    Pid::from_raw(String::from_utf8_lossy(&stat).rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()?)
+}

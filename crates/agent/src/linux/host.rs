@@ -1,0 +1,119 @@
+//! Reads the machine's description from sysfs and procfs.
+
+use std::cell::OnceCell;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+
+use mitigations::{Machine, Smt};
+
+pub(super) const CPUS: &str = "sys/devices/system/cpu";
+
+/// A machine's file tree.
+#[derive(Clone)]
+pub(crate) struct Host {
+    root: PathBuf,
+    /// What cannot change without a boot, and is slow to read.
+    fixed: OnceCell<Machine>,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self::at("/".into())
+    }
+}
+
+impl Host {
+    pub(super) fn at(root: PathBuf) -> Self {
+        Self { root, fixed: OnceCell::new() }
+    }
+
+    pub(super) fn path(&self, relative: &str) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    /// A small file's text, if it can be read.
+    pub(super) fn read(&self, relative: &str) -> Option<String> {
+        Some(fs::read_to_string(self.path(relative)).ok()?.trim_matches(['\n', ' ', '\0']).to_owned())
+    }
+
+    /// The numbers of the CPUs that are online.
+    pub(super) fn online(&self) -> Vec<u32> {
+        let list = self.read(&format!("{CPUS}/online")).unwrap_or_default();
+        let ranges = list.split(',').map(|range| range.split_once('-').unwrap_or((range, range)));
+        ranges.filter_map(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?)).flatten().collect()
+    }
+
+    pub(super) fn smt(&self) -> Smt {
+        Smt {
+            active: self.read(&format!("{CPUS}/smt/active")).map(|active| active == "1"),
+            control: self.read(&format!("{CPUS}/smt/control")),
+        }
+    }
+
+    /// Whether this process may write to the SMT switch.
+    pub fn may_switch(&self) -> bool {
+        rustix::fs::access(self.path(&format!("{CPUS}/smt/control")), rustix::fs::Access::WRITE_OK).is_ok()
+    }
+
+    /// The machine as it is now.
+    pub fn machine(&self) -> Machine {
+        let mut machine = self.fixed.get_or_init(|| self.describe()).clone();
+        machine.smt = self.smt();
+        machine.cpus = u32::try_from(self.online().len()).ok().filter(|&count| count > 0);
+        machine.microcode = self.read(&format!("{CPUS}/cpu0/microcode/version")).or(machine.microcode);
+        let folder = format!("{CPUS}/vulnerabilities");
+        for entry in fs::read_dir(self.path(&folder)).into_iter().flatten().filter_map(Result::ok) {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let text = self
+                .read(&format!("{folder}/{name}"))
+                .unwrap_or_else(|| "Unknown: the file cannot be read".to_owned());
+            machine.vulnerabilities.insert(name, text);
+        }
+        machine
+    }
+
+    fn describe(&self) -> Machine {
+        let names = rustix::system::uname();
+        let text = |name: &std::ffi::CStr| Some(name.to_string_lossy().into_owned());
+        let mut machine = Machine {
+            host: text(names.nodename()),
+            arch: text(names.machine()),
+            kernel: text(names.release()),
+            ..Machine::default()
+        };
+        // The first CPU's paragraph is enough, and the whole file is slow to produce on a large machine.
+        let lines =
+            File::open(self.path("proc/cpuinfo")).into_iter().flat_map(|file| BufReader::new(file).lines());
+        machine.read_cpuinfo(
+            &lines.map_while(Result::ok).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"),
+        );
+        self.find_hypervisor(&mut machine);
+        if machine.hypervisor.is_none() && self.read("sys/hypervisor/type").as_deref() == Some("xen") {
+            machine.hypervisor = Some("Xen".to_owned());
+        }
+        machine
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn find_hypervisor(&self, machine: &mut Machine) {
+        #[allow(unused_unsafe, reason = "newer compilers call CPUID safe")]
+        // SAFETY: every x86-64 CPU has CPUID.
+        let cpuid = |leaf| unsafe { std::arch::x86_64::__cpuid(leaf) };
+        if cpuid(1).ecx >> 31 == 1 {
+            let leaf = cpuid(0x4000_0000);
+            let signature = [leaf.ebx, leaf.ecx, leaf.edx].map(u32::to_le_bytes).concat();
+            machine.read_hypervisor_signature(&String::from_utf8_lossy(&signature));
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    fn find_hypervisor(&self, machine: &mut Machine) {
+        let product =
+            self.read("sys/class/dmi/id/product_name").or_else(|| self.read("proc/device-tree/compatible"));
+        machine.read_firmware_names(
+            &self.read("sys/class/dmi/id/sys_vendor").unwrap_or_default(),
+            &product.unwrap_or_default(),
+        );
+    }
+}

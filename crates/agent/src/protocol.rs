@@ -1,0 +1,159 @@
+//! What the controller and the agent say to each other. Each request is a line of JSON, and is answered by a
+//! line that holds a `Result` of the type named below or of an error's text.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use mitigations::Machine;
+use mitigations::compiler::Mark;
+use mitigations::process::{Control, Effect};
+use serde::{Deserialize, Serialize};
+use study::results::Programs;
+use study::{Config, Workload};
+use workloads::Reading;
+
+/// The subcommand that makes spectax an agent.
+pub const AGENT_COMMAND: &str = "agent";
+/// The subcommand that makes spectax a built-in workload.
+pub const BUILTIN_COMMAND: &str = "builtin";
+
+/// A request to the agent.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Request {
+    /// Describes the machine and changes nothing. Answer: [`Survey`].
+    Survey,
+    /// Asks a compiler, or the default one, how it signs its output. Answer: `Result<String, String>`.
+    Compiler(Option<String>),
+    /// Takes the right to change the whole machine, until the agent ends. Answer: `()`.
+    Claim,
+    /// Applies a configuration and observes it. Answer: [`Seen`].
+    Observe(Setting),
+    /// Builds a workload, unless its toolchain already has. Answer: `Result<Built, Fault>`.
+    Build(Box<Job>),
+    /// Digests the programs that a workload runs. Answer: `Programs`.
+    Programs(Box<Job>),
+    /// Applies a configuration, and runs a workload once. Answer: [`Measured`].
+    Measure(Box<Job>),
+    /// Reads what may disturb a measurement. Answer: [`Counters`].
+    Counters,
+    /// Undoes this agent's changes, and whatever dead ones left. Answer: `Vec<String>`, what was undone.
+    Restore,
+}
+
+/// A configuration to apply.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Setting {
+    /// Its requests.
+    pub config: Config,
+    /// The environment variables to observe.
+    pub watch: Vec<String>,
+}
+
+/// A workload under a configuration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// The configuration.
+    pub setting: Setting,
+    /// The workload.
+    pub workload: Workload,
+    /// The study's folder.
+    pub dir: PathBuf,
+}
+
+/// How a process stands with each per-process mitigation.
+pub type Effects = BTreeMap<Control, Effect>;
+
+/// The machine, and what can be switched on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    /// The machine.
+    pub machine: Machine,
+    /// How a process that asks for nothing stands.
+    pub process: Effects,
+    /// Whether the agent may write to the machine's switches.
+    pub privileged: bool,
+}
+
+/// An observation, made from outside the process that it describes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    /// The machine.
+    pub machine: Machine,
+    /// The process's mitigations.
+    pub process: Effects,
+    /// Those of the watched variables that it had.
+    pub env: BTreeMap<String, String>,
+    /// What the system said, if it refused a machine-wide request.
+    pub refusal: Option<String>,
+}
+
+/// A command that gave no result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    /// What went wrong.
+    pub message: String,
+    /// The end of its output.
+    pub output: String,
+    /// Whether it was stopped at its time limit.
+    pub hung: bool,
+}
+
+impl Fault {
+    /// A fault that left no output.
+    pub fn plain(message: String) -> Self {
+        Self { message, output: String::new(), hung: false }
+    }
+}
+
+/// What the binaries of a build hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Built {
+    /// The notes that compilers left in them.
+    pub signatures: Vec<String>,
+    /// Digests of their instructions.
+    pub code: Vec<u64>,
+    /// Absent unless they are x86-64 ELF files.
+    pub census: Option<Census>,
+}
+
+/// A count of instructions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Census {
+    /// The hardening found.
+    pub marks: BTreeMap<Mark, u64>,
+    /// Indirect calls and jumps outside the linker's stubs and the start-up code.
+    pub plain_branches: u64,
+}
+
+/// One run of a workload.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Measured {
+    /// The state just before it.
+    pub before: Seen,
+    /// Its figures.
+    pub outcome: Result<Vec<Reading>, Fault>,
+    /// The state of the measured process as it ended, and of each one that it left running.
+    pub processes: Vec<Effects>,
+    /// The machine just after it.
+    pub machine: Machine,
+    /// Its programs just after it.
+    pub programs: Programs,
+}
+
+/// Settings as they are now, and CPU seconds since some fixed time.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Counters {
+    /// The frequency governors in use.
+    pub governor: Option<String>,
+    /// Whether turbo is allowed.
+    pub turbo: Option<bool>,
+    /// The load average over a minute.
+    pub load: f64,
+    /// Used by the agent and all that it started.
+    pub own: f64,
+    /// Used by the whole machine.
+    pub busy: f64,
+    /// Withheld by the hypervisor.
+    pub steal: f64,
+}

@@ -1,0 +1,78 @@
+//! Reads the state of a machine from what people paste: `grep` over sysfs, lscpu, or the security line of
+//! the Phoronix Test Suite. Prompts, prose and code fences around it are ignored.
+
+mod lscpu;
+mod phoronix;
+mod sysfs;
+
+use crate::Machine;
+use crate::phrases::fold;
+
+/// Why a capture could not be read.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// Nothing in it names a vulnerability.
+    #[error(
+        "found no vulnerability lines; on the Linux machine in question, save the output of `lscpu` or of \
+         `grep . /sys/devices/system/cpu/vulnerabilities/*`"
+    )]
+    Empty,
+    /// It holds more than one machine or boot.
+    #[error(
+        "`{name}` appears twice, as \"{first}\" and as \"{second}\"; this looks like two machines or two boots, so \
+         save each in a file of its own"
+    )]
+    Conflict {
+        /// The vulnerability.
+        name: String,
+        /// Its first text.
+        first: String,
+        /// Its other text.
+        second: String,
+    },
+    /// It starts like lscpu's JSON, but is not.
+    #[error("this looks like the output of `lscpu --json`, but it is damaged: {0}")]
+    Json(String),
+}
+
+/// A vulnerability's file name, and its text.
+type Line = (String, String);
+
+/// Reads a capture in any of the known forms.
+pub fn parse(text: &str) -> Result<Machine, Error> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+    let text = anstream::adapter::strip_str(&text).to_string();
+    // Mail and issue trackers quote with `>`.
+    let lines: Vec<&str> = text.lines().map(|line| line.trim_start_matches('>')).collect();
+
+    let mut machine = Machine::default();
+    // The forms resemble each other, so each reader hands on only the lines that it did not take.
+    let mut found = Vec::new();
+    let lines = phoronix::read(&lines, &mut found);
+    let lines = lscpu::read(&lines, &mut found, &mut machine)?;
+    sysfs::read(&lines, &mut found);
+    for (name, second) in found {
+        let first = machine.vulnerabilities.entry(name.clone()).or_insert_with(|| second.clone());
+        if fold(first) != fold(&second) {
+            return Err(Error::Conflict { name, first: first.clone(), second });
+        }
+    }
+    if machine.vulnerabilities.is_empty() { Err(Error::Empty) } else { Ok(machine) }
+}
+
+/// Whether `word` could name a sysfs file.
+fn is_file_name(word: &str) -> bool {
+    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+}
+
+/// Whether `text` starts the way that the kernel's verdicts do.
+fn is_verdict(text: &str) -> bool {
+    let start = fold(&text.chars().take(32).collect::<String>());
+    ["notaffected", "mitigation", "vulnerable", "unknown", "kvm", "processorvulnerable"]
+        .iter()
+        .any(|verdict| start.starts_with(verdict))
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}

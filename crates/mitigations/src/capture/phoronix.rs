@@ -1,0 +1,43 @@
+//! The Phoronix Test Suite's security line: `name: text` items joined by ` + `, often wrapped.
+
+use super::{Line, is_file_name, is_verdict};
+
+pub(super) fn read<'a>(lines: &[&'a str], found: &mut Vec<Line>) -> Vec<&'a str> {
+    let mut others = Vec::new();
+    let mut lines = lines.iter().copied().peekable();
+    while let Some(first) = lines.next() {
+        let (mut joined, mut group) = (first.trim().to_owned(), vec![first]);
+        while let Some(next) =
+            lines.next_if(|next| joined.ends_with(" +") || next.trim_start().starts_with("+ "))
+        {
+            joined = joined + " " + next.trim();
+            group.push(next);
+        }
+        let label = joined.split_once(':').filter(|(label, _)| {
+            ["security", "security notes", "security details"].contains(&label.trim().to_lowercase().as_str())
+        });
+        let items = split(label.map_or(&joined, |(_, rest)| rest));
+        if items.len() > 1 || label.is_some() {
+            found.extend(items);
+        } else {
+            others.extend(group);
+        }
+    }
+    others
+}
+
+/// A ` + ` inside the kernel's text does not start an item, so only one before `name: verdict` does.
+fn split(line: &str) -> Vec<Line> {
+    let mut items: Vec<Line> = Vec::new();
+    for part in line.split(" + ").map(|part| part.trim().trim_start_matches("- ")) {
+        let named = part.split_once(':').filter(|(name, text)| {
+            is_file_name(name) && (is_verdict(text) || !name.contains(char::is_uppercase))
+        });
+        match (named, items.last_mut()) {
+            (Some((name, text)), _) => items.push((name.to_lowercase(), text.trim().to_owned())),
+            (None, Some((_, text))) => text.extend([" + ", part]),
+            (None, None) => {}
+        }
+    }
+    items
+}

@@ -1,0 +1,40 @@
+//! The sysfs files themselves, as `grep`, `head`, `tail` or a shell loop prints them.
+
+use super::{Line, is_file_name, is_verdict};
+use crate::catalogue;
+
+const FOLDER: &str = "vulnerabilities/";
+
+pub(super) fn read(lines: &[&str], found: &mut Vec<Line>) {
+    let mut lines = lines.iter().map(|line| line.trim()).peekable();
+    while let Some(line) = lines.next() {
+        let heading = line.strip_prefix("==> ").and_then(|rest| rest.strip_suffix(" <=="));
+        let Some((name, text, in_folder)) = split(heading.unwrap_or(line)) else { continue };
+        let known = catalogue::find(&name).is_some();
+        let text = if text.is_empty() {
+            // A name alone on its line is a heading only if the file's text follows.
+            lines.next_if(|next| heading.is_some() || (known || in_folder) && is_verdict(next))
+        } else {
+            let labelled = line.contains(':');
+            Some(text)
+                .filter(|text| is_verdict(text) && (known || labelled) || in_folder || known && labelled)
+        };
+        if let Some(text) = text {
+            found.push((name, text.to_owned()));
+        }
+    }
+}
+
+/// Splits a line into a file's name and its text, and tells whether the name came with its folder.
+fn split(line: &str) -> Option<(String, &str, bool)> {
+    let (path, text) = line.split_once([':', ' ', '\t']).unwrap_or((line, ""));
+    let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let in_folder = folder.to_lowercase().ends_with(FOLDER);
+    let name = name.to_lowercase();
+    // Outside the folder, capitals mark prose ("Status: Vulnerable") unless the name is one that we know.
+    let plausible = in_folder
+        || matches!(folder, "" | "./") && (path.ends_with(&name) || catalogue::find(&name).is_some());
+    // `grep -n` puts the line number after the name.
+    let text = text.strip_prefix("1:").unwrap_or(text).trim_start_matches([':', ' ', '\t']);
+    (plausible && is_file_name(&name)).then_some((name, text, in_folder))
+}

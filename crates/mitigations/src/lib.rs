@@ -1,0 +1,19 @@
+//! What spectax knows about speculation mitigations, as data and pure functions.
+//!
+//! Nothing here reads a file or runs an instruction, so the same code judges this machine, a pasted
+//! capture and the machine described in an old results file.
+
+pub mod capture;
+mod catalogue;
+pub mod compiler;
+pub mod cpu;
+mod machine;
+mod phrases;
+pub mod process;
+mod spelling;
+mod status;
+
+pub use catalogue::Boundary;
+pub use machine::{Machine, Smt};
+pub use spelling::suggest;
+pub use status::{State, Vulnerability};

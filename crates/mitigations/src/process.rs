@@ -1,0 +1,144 @@
+//! The mitigations that a process can ask the kernel for, and how to tell that it has them.
+//!
+//! A successful `prctl` proves little: one call serves both STIBP and IBPB, and it succeeds on a machine
+//! that has only one of them. So the process's own flags are read together with the machine's mode.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cpu::field;
+use crate::status::split;
+
+/// A per-process mitigation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Control {
+    /// Speculative store bypass disable.
+    Ssbd,
+    /// Single thread indirect branch predictors.
+    Stibp,
+    /// Indirect branch prediction barrier.
+    Ibpb,
+}
+
+/// How one process stands with one control.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Effect {
+    /// Whether the mitigation acts on the process.
+    pub active: bool,
+    /// Why the process cannot choose, if it cannot.
+    pub fixed: Option<String>,
+    /// The kernel's own words.
+    pub seen: String,
+}
+
+impl Control {
+    /// Every control.
+    pub const ALL: [Self; 3] = [Self::Ssbd, Self::Stibp, Self::Ibpb];
+
+    /// Its name in a study.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ssbd => "ssbd",
+            Self::Stibp => "stibp",
+            Self::Ibpb => "ibpb",
+        }
+    }
+
+    /// What it does, for someone who has never heard of it.
+    pub fn plain(self) -> &'static str {
+        match self {
+            Self::Ssbd => "SSBD stops the CPU from guessing that a load may overtake an earlier store",
+            Self::Stibp => {
+                "STIBP stops a program from sharing branch predictions with its core's other thread"
+            }
+            Self::Ibpb => "IBPB wipes branch predictions whenever the CPU switches to or from the program",
+        }
+    }
+
+    /// Reads the control's effect from a process's `/proc/PID/status` and the machine's `spectre_v2` text.
+    pub fn effect(self, status: &str, spectre_v2: &str) -> Effect {
+        let key = if self == Self::Ssbd { "Speculation_Store_Bypass" } else { "SpeculationIndirectBranch" };
+        let flag = field(status, key).unwrap_or("not reported");
+        let mut seen = format!("{key}: {flag}");
+        let (active, fixed) = if self == Self::Ssbd {
+            by_flag(flag)
+        } else {
+            let (phrases, _) = split("spectre_v2", spectre_v2);
+            let label = self.to_string();
+            let mode = phrases.iter().find_map(|phrase| phrase.text.strip_prefix(&label));
+            seen += &mode.map_or(format!("; spectre_v2 lists no {label}"), |mode| format!("; {label}{mode}"));
+            match mode {
+                Some(": conditional") => by_flag(flag),
+                Some(": always-on" | ": forced") => (true, Some(ALWAYS_ON)),
+                _ if flag == "not affected" => by_flag(flag),
+                _ if self == Self::Stibp => (false, Some(NO_STIBP)),
+                _ => (false, Some(NOT_OFFERED)),
+            }
+        };
+        Effect { active, fixed: fixed.map(str::to_owned), seen }
+    }
+}
+
+const ALWAYS_ON: &str = "it is already on for every process";
+const NOT_OFFERED: &str = "the CPU or hypervisor lacks it, or the kernel was booted with it off";
+const NO_STIBP: &str =
+    "the kernel is not using it: SMT is off, the CPU lacks it or needs none, or it was booted off";
+
+fn by_flag(flag: &str) -> (bool, Option<&'static str>) {
+    match flag {
+        "thread mitigated" | "conditional disabled" => (true, None),
+        "thread vulnerable" | "conditional enabled" => (false, None),
+        "thread force mitigated" | "conditional force disabled" => {
+            (true, Some("it was forced on before spectax started, as some containers do"))
+        }
+        "globally mitigated" | "always disabled" => (true, Some(ALWAYS_ON)),
+        "not vulnerable" | "not affected" => (false, Some("this CPU does not have the flaw")),
+        "vulnerable" | "always enabled" => (false, Some(NOT_OFFERED)),
+        _ => (false, Some("this kernel does not report it")),
+    }
+}
+
+impl fmt::Display for Control {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name().to_uppercase())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Control::*;
+    use super::*;
+
+    fn check(control: Control, flag: &str, fields: &str) -> (bool, bool) {
+        let status = format!("Speculation_Store_Bypass:\t{flag}\nSpeculationIndirectBranch:\t{flag}\n");
+        let effect = control.effect(&status, &format!("Mitigation: Retpolines; {fields}"));
+        (effect.active, effect.fixed.is_none())
+    }
+
+    #[test]
+    fn store_bypass_follows_the_process_flag() {
+        assert_eq!(check(Ssbd, "thread mitigated", ""), (true, true));
+        assert_eq!(check(Ssbd, "thread vulnerable", ""), (false, true));
+        assert_eq!(check(Ssbd, "globally mitigated", ""), (true, false));
+        assert_eq!(check(Ssbd, "thread force mitigated", ""), (true, false));
+        for flag in ["vulnerable", "not vulnerable", "unknown", "new words"] {
+            assert_eq!(check(Ssbd, flag, ""), (false, false));
+        }
+    }
+
+    #[test]
+    fn an_accepted_request_gives_only_what_the_machine_uses() {
+        let no_smt = "IBPB: conditional; IBRS_FW; STIBP: disabled";
+        assert_eq!(check(Ibpb, "conditional disabled", no_smt), (true, true));
+        assert_eq!(check(Stibp, "conditional disabled", no_smt), (false, false));
+        assert_eq!(check(Stibp, "conditional disabled", "IBPB: conditional"), (false, false));
+        assert_eq!(
+            check(Stibp, "conditional disabled", "IBPB: conditional; STIBP: conditional"),
+            (true, true)
+        );
+        assert_eq!(check(Stibp, "conditional enabled", "IBPB: conditional; STIBP: always-on"), (true, false));
+        assert_eq!(check(Ibpb, "conditional enabled", "IBPB: always-on; STIBP: conditional"), (true, false));
+    }
+}

@@ -1,0 +1,153 @@
+//! What a reader must know beside the figures. A warning is given only when it could change the answer.
+
+use std::collections::BTreeSet;
+
+use stats::Verdict;
+use study::results::Conditions;
+
+use crate::ConfigReport;
+use crate::load::Data;
+use crate::text::count;
+
+/// Other work matters once it takes this share of all the CPUs, and this much of one.
+const BUSY_SHARE: f64 = 0.1;
+const BUSY_CPUS: f64 = 0.3;
+/// Stolen time matters from this share of the time that the machine wanted.
+const STEAL_SHARE: f64 = 0.02;
+/// CPU time is counted in coarse ticks, so a shorter run shows nothing of either.
+const SHORTEST_SECONDS: f64 = 0.5;
+
+/// The conditions of every round, summed up.
+#[derive(Default)]
+pub(crate) struct Disturbance {
+    governors: BTreeSet<String>,
+    turbo: BTreeSet<bool>,
+    highest_load: f64,
+    seconds: f64,
+    own: f64,
+    busy: f64,
+    steal: f64,
+}
+
+impl Disturbance {
+    pub fn add(&mut self, round: &Conditions) {
+        self.governors.extend(round.governor.clone());
+        self.turbo.extend(round.turbo);
+        self.highest_load = self.highest_load.max(round.load);
+        self.seconds += round.seconds;
+        self.own += round.own;
+        self.busy += round.busy;
+        self.steal += round.steal;
+    }
+
+    fn warnings(&self, cpus: u32, unclear: bool, smt_varies: bool) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let others = (self.busy - self.own) / self.seconds;
+        if self.seconds >= SHORTEST_SECONDS && others >= BUSY_CPUS.max(BUSY_SHARE * f64::from(cpus)) {
+            let load = self.highest_load;
+            warnings.push(format!("Other programs kept {others:.1} of {cpus} CPUs busy (load up to {load:.1}). Stop them for steadier figures."));
+        }
+        let stolen = self.steal / (self.busy + self.steal);
+        if self.seconds >= SHORTEST_SECONDS && stolen >= STEAL_SHARE {
+            let percent = stolen * 100.0;
+            warnings.push(format!("The hypervisor withheld {percent:.0}% of the CPU time (steal time), which inflates the absolute times."));
+        }
+        let governors = Vec::from_iter(self.governors.iter().map(String::as_str)).join(" and ");
+        if self.governors.len() > 1 {
+            warnings.push(format!("The frequency governor changed during the run, between {governors}."));
+        } else if unclear && !matches!(governors.as_str(), "" | "performance") {
+            warnings.push(format!("The frequency governor is {governors}; `performance` gives steadier clocks and narrower intervals."));
+        }
+        if self.turbo.len() > 1 {
+            warnings.push("Turbo was switched during the run.".to_owned());
+        } else if self.turbo.contains(&true) && smt_varies {
+            warnings.push("Turbo is on, and clocks depend on how many threads are busy, so part of the SMT effect is clock speed.".to_owned());
+        } else if self.turbo.contains(&true) && unclear {
+            warnings.push(
+                "Turbo is on, so clocks follow temperature; switching it off gives narrower intervals."
+                    .to_owned(),
+            );
+        }
+        warnings
+    }
+}
+
+/// `incomplete` names the workloads that some configuration has no figures for.
+pub(crate) fn warnings(data: &Data, configs: &[ConfigReport], incomplete: &[&str]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if data.header.machine.emulated {
+        warnings.push("The CPU is emulated, so these timings are not costs.".to_owned());
+    }
+    if let Some(plan) = data.plan.as_ref().filter(|plan| !data.finished && data.rounds < plan.rounds) {
+        warnings.push(format!(
+            "The run is unfinished, with {} of {} rounds. Its command resumes it.",
+            data.rounds, plan.rounds
+        ));
+    }
+    if data.unused > 0 {
+        warnings.push(format!(
+            "An interruption split a round; the file keeps its {}, but no figure uses them.",
+            count(data.unused, "sample")
+        ));
+    }
+    if data.torn {
+        warnings.push("The file's last line was cut short, and is passed over.".to_owned());
+    }
+    for workload in incomplete {
+        warnings.push(format!(
+            "`{workload}` has no figures under some configuration, so it is left out of every mean."
+        ));
+    }
+    let unclear =
+        configs.iter().flat_map(|config| &config.results).any(|row| row.verdict == Verdict::Unclear);
+    let smt: BTreeSet<bool> = configs
+        .iter()
+        .filter(|config| !config.results.is_empty())
+        .filter_map(|config| config.state.smt)
+        .collect();
+    warnings.extend(data.disturbance.warnings(data.header.machine.cpus.unwrap_or(1), unclear, smt.len() > 1));
+    warnings
+}
+
+pub(crate) fn notes(configs: &[ConfigReport]) -> Vec<String> {
+    let measured = || configs.iter().filter(|config| !config.results.is_empty());
+    let notes = [
+        (
+            measured().any(|config| !config.asked.process.is_empty() || !config.asked.env.is_empty()),
+            "Per-process settings count only for the processes that spectax started, not for a server that was \
+             running already.",
+        ),
+        (
+            measured().any(|config| config.asked.changes_builds()),
+            "A verified build has the compiler's instructions in it. That is no proof of protection.",
+        ),
+    ];
+    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn warned(rounds: &[Conditions], unclear: bool) -> String {
+        let mut disturbance = Disturbance::default();
+        rounds.iter().for_each(|round| disturbance.add(round));
+        disturbance.warnings(4, unclear, false).join("\n")
+    }
+
+    #[test]
+    fn warns_only_when_it_matters() {
+        let quiet = Conditions { seconds: 10.0, own: 39.0, busy: 39.5, load: 4.0, ..Conditions::default() };
+        let laptop = Conditions { governor: Some("powersave".into()), turbo: Some(true), ..quiet.clone() };
+        let server = Conditions { governor: Some("performance".into()), turbo: Some(false), ..quiet.clone() };
+        assert_eq!(warned(std::slice::from_ref(&server), true), "");
+        assert_eq!(warned(std::slice::from_ref(&laptop), false), "");
+
+        let unclear = warned(std::slice::from_ref(&laptop), true);
+        assert!(unclear.contains("governor is powersave") && unclear.contains("Turbo is on"));
+        let changed = warned(&[laptop, server], false);
+        assert!(changed.contains("governor changed") && changed.contains("Turbo was switched"));
+        assert!(warned(&[Conditions { own: 19.5, ..quiet.clone() }], false).contains("2.0 of 4 CPUs busy"));
+        assert!(warned(&[Conditions { steal: 4.4, ..quiet }], false).contains("withheld 10%"));
+    }
+}

@@ -1,0 +1,134 @@
+//! Judges a compiler and its flags by the binaries that came out.
+//!
+//! Build scripts often ignore `$CC` and `$CFLAGS`, and programs have fences of their own. So hardening counts
+//! only where a binary has more of it than the same workload built without asking.
+
+use std::collections::BTreeSet;
+
+use agent::protocol::Built;
+use mitigations::compiler::{Family, Mark, expected_marks};
+use study::{Config, Workload};
+
+use super::Finding::{self, Missing, Shown, Unseen};
+
+/// A build that succeeded.
+#[derive(Clone, Copy)]
+pub(crate) struct Build<'a> {
+    pub config: &'a Config,
+    pub workload: &'a Workload,
+    pub built: &'a Built,
+}
+
+fn marks(config: &Config) -> BTreeSet<Mark> {
+    expected_marks(&[&config.cc, &config.cflags].map(|words| words.as_deref().unwrap_or_default()).join(" "))
+}
+
+impl Build<'_> {
+    fn count(&self, mark: Mark) -> Option<u64> {
+        Some(self.built.census.as_ref()?.marks.get(&mark).copied().unwrap_or(0))
+    }
+
+    fn unreadable(&self) -> Finding {
+        let name = &self.workload.name;
+        Unseen(if self.workload.binary.is_empty() && self.workload.builtin.is_none() {
+            format!("`{name}` names no `binary` to inspect")
+        } else {
+            format!("the binary of `{name}` is not an x86-64 ELF file, so its instructions cannot be counted")
+        })
+    }
+}
+
+/// Judges the builds of `config` among `all` those of a study. `signature` is its compiler's, if it names one.
+pub(crate) fn builds(config: &Config, signature: Option<&str>, all: &[Build]) -> Vec<Finding> {
+    let own: Vec<Build> = all.iter().copied().filter(|build| build.config.name == config.name).collect();
+    let mut findings = Vec::new();
+    if let Some(signature) = signature {
+        findings.extend(own.iter().map(|build| compiler(build, signature)));
+    }
+    let expected = marks(config);
+    for &mark in &expected {
+        findings.extend(hardening(mark, &own, all));
+    }
+    if expected.is_empty() && config.cflags.as_ref().is_some_and(|flags| !flags.trim().is_empty()) {
+        findings.extend(own.iter().map(|build| other_flags(build, all)));
+    }
+    findings.dedup();
+    findings
+}
+
+fn compiler(build: &Build, signature: &str) -> Finding {
+    let (name, found) = (&build.workload.name, &build.built.signatures);
+    let is = |family| move |signature: &String| Family::of(signature) == Some(family);
+    if build.built.code.is_empty() {
+        build.unreadable()
+    } else if found.is_empty() || signature.is_empty() {
+        Unseen(format!("the binary of `{name}` does not record its compiler"))
+    // The start-up code gives every binary GCC's note, so that note alone does not rule Clang out.
+    } else if !found.iter().any(|note| note == signature)
+        || Family::of(signature) == Some(Family::Gcc) && found.iter().any(is(Family::Clang))
+    {
+        Missing(format!(
+            "asked for {signature}, but `{name}` was built by {}; does its build use $CC?",
+            found.join(" and ")
+        ))
+    } else {
+        Shown(format!("built by {signature}"))
+    }
+}
+
+fn hardening(mark: Mark, own: &[Build], all: &[Build]) -> Vec<Finding> {
+    let what = mark.plural();
+    let (mut findings, mut total, mut left) = (Vec::new(), 0, 0);
+    // Workloads that share a binary count it once.
+    let mut counted = BTreeSet::new();
+    for build in own {
+        let Some((count, census)) = build.count(mark).zip(build.built.census.as_ref()) else {
+            findings.push(build.unreadable());
+            continue;
+        };
+        let peers = all
+            .iter()
+            .filter(|peer| peer.workload.name == build.workload.name && !marks(peer.config).contains(&mark));
+        let unasked = peers.filter_map(|peer| peer.count(mark)).min().unwrap_or(0);
+        let nothing_to_harden = mark == Mark::Retpoline && census.plain_branches == 0;
+        if count > unasked && counted.insert(&build.built.code) {
+            (total, left) = (total + count, left + census.plain_branches);
+        } else if count <= unasked && !nothing_to_harden {
+            let seen = if count == 0 {
+                "none".to_owned()
+            } else {
+                format!("{count}, no more than without the flags")
+            };
+            findings.push(Missing(format!(
+                "asked for {what}, but `{}` has {seen}; does its build use $CFLAGS?",
+                build.workload.name
+            )));
+        }
+    }
+    if total > 0 {
+        let remark = if mark == Mark::Retpoline { format!(", {left} still indirect") } else { String::new() };
+        findings.push(Shown(format!("{total} {what}{remark}")));
+    } else if findings.is_empty() {
+        findings.push(Missing(format!(
+            "asked for {what}, but the build added none; has the program any indirect branch?"
+        )));
+    }
+    findings
+}
+
+/// Flags with no known trace have reached the compiler if they alone set two binaries' code apart.
+fn other_flags(build: &Build, all: &[Build]) -> Finding {
+    let name = &build.workload.name;
+    let ours = build.config.toolchain(build.workload);
+    let contrast = all.iter().find(|peer| {
+        let theirs = peer.config.toolchain(peer.workload);
+        peer.workload.name == *name
+            && (&theirs.cc, &theirs.env) == (&ours.cc, &ours.env)
+            && peer.built.code != build.built.code
+    });
+    match contrast {
+        Some(peer) => Shown(format!("its code differs from that of `{}`", peer.config.name)),
+        None if build.built.code.is_empty() => build.unreadable(),
+        None => Unseen(format!("the flags leave no trace that spectax can find in the code of `{name}`")),
+    }
+}

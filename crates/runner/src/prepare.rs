@@ -1,0 +1,209 @@
+//! Applies each configuration once, builds its workloads, and judges what came of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use agent::protocol::{Built, Fault, Job, Request as Ask, Seen, Setting};
+use study::results::{Failure, Observation, Programs, State, Status};
+use study::{Config, Workload};
+
+use crate::cells::{Cell, failure};
+use crate::judge::{self, Build, Finding};
+use crate::store::History;
+use crate::{Error, Event, Listener, Request, Session};
+
+/// A study, ready to be measured.
+#[derive(Default)]
+pub(crate) struct Prepared {
+    /// One for each configuration, in order.
+    pub observations: Vec<Observation>,
+    pub cells: Vec<Cell>,
+    /// The builds that failed.
+    pub failures: Vec<Failure>,
+    /// Optional workloads that cannot run here, and why.
+    pub left_out: BTreeMap<String, String>,
+}
+
+/// A configuration that is being prepared.
+struct Attempt<'a> {
+    config: &'a Config,
+    findings: Vec<Finding>,
+    state: State,
+    cells: Vec<(Cell, Option<Built>)>,
+}
+
+/// `switching` tells whether the machine as a whole may be changed.
+pub(crate) fn prepare(
+    session: &mut Session,
+    request: &Request,
+    switching: bool,
+    listener: Listener,
+) -> Result<Prepared, Error> {
+    let study = &request.study;
+    let mut prepared = Prepared::default();
+    for workload in study.workloads.iter().filter(|workload| workload.optional) {
+        prepared
+            .left_out
+            .extend(session.workload_obstacle(workload)?.map(|why| (workload.name.clone(), why)));
+    }
+    let watch: BTreeSet<String> =
+        study.configs.iter().flat_map(|config| config.env.keys().cloned()).collect();
+
+    // The baseline goes first: if it is not applied, no time is spent on the others.
+    let mut order: Vec<&Config> = study.configs.iter().collect();
+    order.sort_by_key(|config| config.name != study.baseline());
+    let mut attempts = BTreeMap::new();
+    for config in order {
+        let setting = Setting { config: config.clone(), watch: watch.iter().cloned().collect() };
+        let attempt = attempt(session, request, (config, &setting), switching, &mut prepared, listener)?;
+        let hopeless = config.name == study.baseline() && attempt.is_missing();
+        attempts.insert(&config.name, attempt);
+        if hopeless {
+            break;
+        }
+    }
+    let mut attempts: Vec<Attempt> =
+        study.configs.iter().filter_map(|config| attempts.remove(&config.name)).collect();
+    judge_builds(session, &mut attempts)?;
+
+    for index in 0..attempts.len() {
+        let findings = std::mem::take(&mut attempts[index].findings);
+        let attempt = &attempts[index];
+        let earlier =
+            attempts.iter().zip(&prepared.observations).filter(|(_, observed)| observed.status.is_measured());
+        let twin = earlier
+            .map(|(earlier, _)| earlier)
+            .find(|earlier| attempt.ends_like(earlier))
+            .map(|twin| twin.config.name.as_str());
+        let mut observation = judge::conclude(attempt.config, findings, attempt.state.clone(), twin);
+        if attempt.config.optional && twin == Some(study.baseline()) {
+            observation.status = Status::LeftOut;
+        }
+        prepared.observations.push(observation);
+    }
+    let measured = attempts
+        .into_iter()
+        .zip(&prepared.observations)
+        .filter(|(_, observed)| observed.status.is_measured());
+    prepared.cells = measured.flat_map(|(attempt, _)| attempt.cells).map(|(cell, _)| cell).collect();
+    Ok(prepared)
+}
+
+fn attempt<'a>(
+    session: &mut Session,
+    request: &Request,
+    (config, setting): (&'a Config, &Setting),
+    switching: bool,
+    prepared: &mut Prepared,
+    listener: Listener,
+) -> Result<Attempt<'a>, Error> {
+    let mut attempt = Attempt { config, findings: Vec::new(), state: State::default(), cells: Vec::new() };
+    let declined = session
+        .machine_change(config)
+        .filter(|_| !switching)
+        .map(|change| format!("it would {change}, and that needs --yes"));
+    if let Some(obstacle) = session.obstacle(config)?.or(declined) {
+        attempt.findings.push(Finding::Missing(obstacle));
+        return Ok(attempt);
+    }
+    let seen: Seen = session.link.ask(&Ask::Observe(setting.clone()))?;
+    attempt.findings = judge::settings(config, &seen);
+    attempt.state = judge::state(&seen, &session.survey.machine);
+
+    let mut broken = None;
+    for workload in request.study.workloads.iter().filter(|workload| config.measures(workload)) {
+        if attempt.is_missing() || prepared.left_out.contains_key(&workload.name) {
+            continue;
+        }
+        let job =
+            Box::new(Job { setting: setting.clone(), workload: workload.clone(), dir: request.dir.clone() });
+        let built = if workload.is_built() {
+            listener(Event::Preparing(format!("building {} for {}", workload.name, config.name)));
+            session.link.ask::<Result<Built, Fault>>(&Ask::Build(job.clone()))?.map(Some)
+        } else {
+            Ok(None)
+        };
+        match built {
+            Ok(built) => {
+                let programs: Programs = session.link.ask(&Ask::Programs(job.clone()))?;
+                attempt.cells.push((Cell::new(*job, seen.clone(), programs), built));
+            }
+            Err(fault) if workload.optional && config.name == request.study.baseline() => {
+                prepared.left_out.insert(workload.name.clone(), in_brief(&fault));
+            }
+            Err(fault) if config.optional && config.changes_builds() => {
+                attempt.findings.push(Finding::Missing(in_brief(&fault)))
+            }
+            Err(fault) => {
+                broken = Some(in_brief(&fault));
+                prepared.failures.push(failure(&job, None, fault));
+            }
+        }
+    }
+    if config.changes_builds()
+        && !attempt.is_missing()
+        && attempt.cells.iter().all(|(_, built)| built.is_none())
+    {
+        let why = broken.unwrap_or_else(|| "none of its workloads can be built here".to_owned());
+        attempt.findings.push(Finding::Missing(format!("asked for {}, but {why}", config.summary())));
+    }
+    Ok(attempt)
+}
+
+fn in_brief(fault: &Fault) -> String {
+    let telling = fault.output.lines().find(|line| line.contains("error")).or(fault.output.lines().last());
+    telling.map_or_else(|| fault.message.clone(), |line| format!("{}: {}", fault.message, line.trim()))
+}
+
+fn judge_builds(session: &mut Session, attempts: &mut [Attempt]) -> Result<(), Error> {
+    let cells = attempts.iter().flat_map(|attempt| &attempt.cells);
+    let all: Vec<Build> = cells
+        .filter_map(|(cell, built)| {
+            Some(Build { config: cell.config(), workload: &cell.job.workload, built: built.as_ref()? })
+        })
+        .collect();
+    let mut findings = Vec::new();
+    for attempt in attempts.iter() {
+        let config = attempt.config;
+        let signature = if config.cc.is_some() { session.compiler(config.cc.as_deref())?.ok() } else { None };
+        findings.push(if attempt.is_missing() {
+            Vec::new()
+        } else {
+            judge::builds(config, signature.as_deref(), &all)
+        });
+    }
+    attempts.iter_mut().zip(findings).for_each(|(attempt, findings)| attempt.findings.extend(findings));
+    Ok(())
+}
+
+impl Attempt<'_> {
+    fn is_missing(&self) -> bool {
+        self.findings.iter().any(|finding| matches!(finding, Finding::Missing(_)))
+    }
+
+    /// Whether every one of its workloads runs the same program in the same state as under `other`.
+    fn ends_like(&self, other: &Self) -> bool {
+        let same_build = |workload: &Workload, ours: &Cell, theirs: &Cell| {
+            let inspected = workload.builtin.is_some() || !workload.binary.is_empty();
+            self.config.toolchain(workload) == other.config.toolchain(workload)
+                || inspected && ours.programs == theirs.programs
+        };
+        self.state == other.state
+            && !self.cells.is_empty()
+            && self.cells.iter().all(|(ours, _)| {
+                let workload = &ours.job.workload;
+                let theirs = other.cells.iter().find(|(theirs, _)| theirs.job.workload.name == workload.name);
+                theirs.is_some_and(|(theirs, _)| !workload.is_built() || same_build(workload, ours, theirs))
+            })
+    }
+}
+
+impl Prepared {
+    /// Narrows a resumed run to what its first part measured and concluded.
+    pub fn keep_to(&mut self, history: &History) {
+        self.observations = history.observations.values().cloned().collect();
+        self.cells.retain_mut(|cell| {
+            let planned = history.programs(&cell.config().name, &cell.job.workload.name);
+            planned.map(|programs| cell.resume(programs.clone())).is_some()
+        });
+    }
+}

@@ -1,0 +1,97 @@
+//! What a study would do here, found without building, running or changing anything.
+
+use agent::protocol::{Request as Ask, Seen, Setting};
+use study::{Config, Study, Workload};
+
+use crate::judge::{self, Finding};
+use crate::{Error, Session};
+
+/// What is known of a study before it runs.
+#[derive(Debug)]
+pub struct Preview {
+    /// One for each configuration, in order.
+    pub configs: Vec<Forecast>,
+    /// For each workload in order, why it cannot run here.
+    pub workloads: Vec<Option<String>>,
+}
+
+/// What is known of a configuration before it runs.
+#[derive(Debug)]
+pub struct Forecast {
+    /// Why it cannot be applied here.
+    pub obstacle: Option<String>,
+    /// The change that it makes to the whole machine.
+    pub machine_change: Option<String>,
+}
+
+impl Session {
+    /// Tries each configuration's per-process requests on a throwaway process, and its compiler on one line.
+    pub fn preview(&mut self, study: &Study) -> Result<Preview, Error> {
+        let configs = study.configs.iter().map(|config| self.forecast(config)).collect::<Result<_, _>>()?;
+        let workloads = study
+            .workloads
+            .iter()
+            .map(|workload| self.workload_obstacle(workload))
+            .collect::<Result<_, _>>()?;
+        Ok(Preview { configs, workloads })
+    }
+
+    /// What is known of one configuration.
+    pub fn forecast(&mut self, config: &Config) -> Result<Forecast, Error> {
+        let mut obstacle = self.obstacle(config)?;
+        let machine_change = self.machine_change(config);
+        // SMT decides whether STIBP can be had, so with a switch ahead only the run itself can tell.
+        if obstacle.is_none() && machine_change.is_none() {
+            let config = Config { smt: None, ..config.clone() };
+            let seen: Seen = self.link.ask(&Ask::Observe(Setting {
+                watch: config.env.keys().cloned().collect(),
+                config: config.clone(),
+            }))?;
+            obstacle = judge::settings(&config, &seen).into_iter().find_map(Finding::into_missing);
+        }
+        Ok(Forecast { machine_change: machine_change.filter(|_| obstacle.is_none()), obstacle })
+    }
+
+    /// Why a built-in workload cannot run here.
+    pub fn workload_obstacle(&mut self, workload: &Workload) -> Result<Option<String>, Error> {
+        Ok(match workload.as_builtin() {
+            Some(builtin) if !builtin.supported() => Some("it exists only on x86-64".to_owned()),
+            Some(_) if workload.is_built() => self.compiler(None)?.err(),
+            _ => None,
+        })
+    }
+
+    /// Why a configuration is not worth trying.
+    pub(crate) fn obstacle(&mut self, config: &Config) -> Result<Option<String>, Error> {
+        if let Some(wanted) = config.smt {
+            let smt = &self.survey.machine.smt;
+            let unprivileged = smt.active != Some(wanted) && !self.survey.privileged;
+            if let Some(why) = smt.obstacle(wanted).or(unprivileged.then_some("switching SMT needs root")) {
+                let control = smt.control.as_deref().unwrap_or("absent");
+                return Ok(Some(format!(
+                    "asked for SMT {}, but {why} (smt/control: {control})",
+                    judge::on_or_off(wanted)
+                )));
+            }
+        }
+        if !config.changes_builds() {
+            return Ok(None);
+        }
+        // With flags alone, a study may build with any compiler that its own commands name.
+        let needs_compiler = config.cc.is_some() || config.optional;
+        Ok(if needs_compiler { self.compiler(config.cc.as_deref())?.err() } else { None })
+    }
+
+    /// The change to the whole machine that a configuration needs, if it can be made.
+    pub fn machine_change(&self, config: &Config) -> Option<String> {
+        let smt = &self.survey.machine.smt;
+        let wanted = config.smt.filter(|&wanted| {
+            smt.active != Some(wanted) && smt.obstacle(wanted).is_none() && self.survey.privileged
+        })?;
+        Some(if wanted {
+            "switch SMT on, which lets the threads of a core spy on each other on some CPUs".to_owned()
+        } else {
+            "switch SMT off, which takes each core's other threads offline".to_owned()
+        })
+    }
+}

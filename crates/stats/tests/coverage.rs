@@ -1,0 +1,71 @@
+//! A simulated machine that drifts, differs from boot to boot and has heavy-tailed noise. The 95% intervals
+//! must hold the truth between 93% and 98% of the time.
+
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::{Distribution, Normal, StudentT};
+use stats::{Estimate, Series, Verdict, verdicts};
+
+const STUDIES: u32 = 3000;
+
+/// Returns each workload's log ratios, where `truth` holds the real ones.
+fn simulate(rng: &mut ChaCha8Rng, rounds: u32, truth: &[f64]) -> Vec<Series> {
+    let (step, boot) = (Normal::new(0.0, 0.004).unwrap(), Normal::new(0.0, 0.02).unwrap());
+    let tails = StudentT::new(3.0).unwrap();
+    let (mut walk, mut clock) = (0.0, rng.random_range(0.0..100.0_f64));
+    let mut logs = vec![[Series::default(), Series::default()]; truth.len()];
+    for round in 0..rounds {
+        let mut order = [0, 1];
+        order.shuffle(rng);
+        for config in order {
+            // One boot serves every workload, so their errors are correlated.
+            let this_boot = boot.sample(rng);
+            for (workload, effect) in logs.iter_mut().zip(truth) {
+                walk += step.sample(rng);
+                clock += 1.0;
+                let drift = walk + 0.1 * (clock / 15.0).sin() - 0.0005 * clock;
+                let stall = if rng.random_bool(0.02) { rng.random_range(0.1..0.7) } else { 0.0 };
+                let noise = 0.015 * tails.sample(rng) - stall;
+                assert!(workload[config].push(round, effect * config as f64 + drift + this_boot + noise));
+            }
+        }
+    }
+    logs.iter().map(|[baseline, other]| other.pair(baseline, |a, b| a - b)).collect()
+}
+
+fn covers(series: &Series, truth: f64) -> u32 {
+    let interval = series.estimate().unwrap().interval.unwrap();
+    u32::from((interval.low..=interval.high).contains(&truth))
+}
+
+#[test]
+fn intervals_cover_the_truth_as_often_as_they_claim() {
+    let truth = [0.8_f64.ln(), 0.0, 0.1_f64.ln()];
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    for rounds in [3, 6, 8, 20, 60] {
+        let (mut row, mut geomean) = (0, 0);
+        for _ in 0..STUDIES {
+            let ratios = simulate(&mut rng, rounds, &truth);
+            row += covers(&ratios[0], truth[0]);
+            let mean = Series::weighted_mean(ratios.iter().map(|series| (series, 1.0)));
+            geomean += covers(&mean, truth.iter().sum::<f64>() / 3.0);
+        }
+        for (what, hits) in [("one workload", row), ("geometric mean", geomean)] {
+            let coverage = f64::from(hits) / f64::from(STUDIES);
+            println!("{rounds} rounds, {what}: {:.1}%", coverage * 100.0);
+            assert!((0.93..=0.98).contains(&coverage), "{rounds} rounds, {what}: {coverage}");
+        }
+    }
+}
+
+#[test]
+fn twenty_equal_rows_rarely_yield_any_difference() {
+    let mut rng = ChaCha8Rng::seed_from_u64(2);
+    let alarms = (0..1000).filter(|_| {
+        let rows: Vec<Estimate> =
+            simulate(&mut rng, 8, &[0.0; 20]).iter().filter_map(Series::estimate).collect();
+        verdicts(&rows, 0.02).iter().any(|verdict| matches!(verdict, Verdict::Slower | Verdict::Faster))
+    });
+    assert!(alarms.count() <= 50);
+}

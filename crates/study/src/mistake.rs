@@ -1,0 +1,130 @@
+//! A mistake in a study, shown at its line with a suggestion.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use mitigations::suggest;
+use toml::de::DeValue;
+
+/// Keys and kinds that belong to the study format, but that this version cannot act on.
+const NOT_AVAILABLE: &[&str] = &[
+    "accel", "agent", "boot", "cpu", "harden", "host", "kernel", "manual", "parser", "qemu", "registry",
+    "ssh", "sysctl",
+];
+
+/// What people type for a key whose real name is not near it.
+const SYNONYMS: &[(&str, &str)] = &[
+    ("cmd", "run"),
+    ("command", "run"),
+    ("compiler", "cc"),
+    ("environment", "env"),
+    ("ibpb", "process"),
+    ("pattern", "regex"),
+    ("prctl", "process"),
+    ("runs", "rounds"),
+    ("ssbd", "process"),
+    ("stibp", "process"),
+];
+
+/// Where a mistake is.
+pub(crate) enum Place {
+    /// Bytes of the text.
+    Bytes(Range<usize>),
+    /// Keys and array indices from the top, joined by dots. If the last are absent, the rest count.
+    Path(String),
+}
+
+pub(crate) struct Mistake {
+    pub place: Place,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Mistake {
+    pub fn at(path: String, message: impl Into<String>) -> Self {
+        Self { place: Place::Path(path), message: message.into(), help: None }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Rewords what the TOML parser says of `text`.
+    pub fn from_toml(error: &toml::de::Error, text: &str) -> Self {
+        let span = error.span().unwrap_or(0..0);
+        let line = text
+            .get(..span.start)
+            .and_then(|before| text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next());
+        let mut message = error.message().to_owned();
+        let quoted: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
+        let help = match quoted.split_first() {
+            Some((word, known)) if message.starts_with("unknown ") => {
+                let kind = if message.starts_with("unknown field") { "key" } else { "value" };
+                message = if NOT_AVAILABLE.contains(word) {
+                    format!("this version of spectax does not support `{word}`")
+                } else {
+                    format!("unknown {kind} `{word}`")
+                };
+                let synonym = SYNONYMS.iter().find(|(typed, meant)| typed == word && known.contains(meant));
+                Some(suggest(synonym.map_or(word, |(_, meant)| meant), known))
+            }
+            _ if line.is_some_and(|line| line.contains(['\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}'])) => {
+                Some("use straight quotes; an editor has curled these".to_owned())
+            }
+            _ if message.contains("escape") => {
+                Some("put the text in single quotes, which keep backslashes".to_owned())
+            }
+            _ if message.ends_with("expected a sequence")
+                || message.contains("duplicate key") && line.is_some_and(|line| line.starts_with('[')) =>
+            {
+                Some("start each with double brackets: [[config]] or [[workload]]".to_owned())
+            }
+            _ => None,
+        };
+        Self { place: Place::Bytes(span), message, help }
+    }
+
+    /// Finds a byte that could not be decoded. In a comment it is harmless; in a command it would run another.
+    pub fn in_encoding(text: &str) -> Option<Self> {
+        let mut lost = text.match_indices(char::REPLACEMENT_CHARACTER);
+        let (at, mark) = lost.find(|(at, _)| {
+            !text[..*at].rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'))
+        })?;
+        let place = Place::Bytes(at..at + mark.len());
+        Some(Self { place, message: "this is not UTF-8".into(), help: Some("save the file as UTF-8".into()) })
+    }
+
+    /// The message, the line of `text` and the suggestion.
+    pub fn render(&self, text: &str, file: &str) -> String {
+        let span = match &self.place {
+            Place::Bytes(span) => span.clone(),
+            Place::Path(path) => locate(text, path).unwrap_or(0..0),
+        };
+        // A whole table is marked by its first line.
+        let first_line = text.get(span.clone()).and_then(|marked| marked.lines().next()).map_or(0, str::len);
+        let marked = AnnotationKind::Primary.span(span.start..span.start + first_line);
+        let group = Level::ERROR
+            .no_name()
+            .primary_title(&self.message)
+            .element(Snippet::source(text).path(file).annotation(marked))
+            .elements(self.help.iter().map(|help| Level::HELP.message(help)));
+        Renderer::plain().render(&[group])
+    }
+}
+
+fn locate(text: &str, path: &str) -> Option<Range<usize>> {
+    let document = toml::de::DeTable::parse(text).ok()?;
+    let mut steps = path.split('.');
+    let mut found = document.get_ref().get(steps.next()?)?;
+    for step in steps {
+        let inner = match (step.parse::<usize>(), found.get_ref()) {
+            // A lone value stands for an array of one.
+            (Ok(_), value) if !matches!(value, DeValue::Array(_)) => Some(found),
+            (Ok(index), value) => value.get(index),
+            (Err(_), value) => value.get(step).or_else(|| value.get(format!("{step}s").as_str())),
+        };
+        let Some(inner) = inner else { break };
+        found = inner;
+    }
+    Some(found.span())
+}

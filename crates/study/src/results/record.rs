@@ -1,0 +1,191 @@
+//! The lines of a results file. Their shapes are a promise to everyone who has stored one.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use mitigations::Machine;
+use mitigations::process::Control;
+use serde::{Deserialize, Serialize};
+use workloads::Reading;
+
+use crate::Study;
+
+/// The format version that this release writes.
+pub const VERSION: u64 = 1;
+
+/// Digests of the programs that a workload runs, by the word that names each.
+pub type Programs = BTreeMap<String, String>;
+
+/// One line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    /// The first line.
+    #[serde(rename = "spectax")]
+    Header(Box<Header>),
+    /// A verdict on a configuration. A later one replaces an earlier one.
+    Observed(Observation),
+    /// The pilot's outcome. It comes once, before any sample.
+    Plan(Plan),
+    /// A measurement. It counts once a `Round` line has closed its round.
+    Sample(Sample),
+    /// A build or a run that gave no measurement.
+    Failure(Failure),
+    /// Closes a round.
+    Round(Conditions),
+    /// The run was taken up again. The round that was open is run again from its start.
+    Resumed {
+        /// When, in RFC 3339.
+        at: String,
+    },
+    /// The run came to its end.
+    Finished {
+        /// When, in RFC 3339.
+        at: String,
+    },
+}
+
+/// What was studied, where and when.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// The format version.
+    pub version: u64,
+    /// The release of spectax.
+    pub tool: String,
+    /// When the run began, in RFC 3339.
+    pub started: String,
+    /// Seeds the order within each round.
+    pub seed: u32,
+    /// The preset that the study came from.
+    pub preset: Option<String>,
+    /// The study's folder.
+    pub dir: PathBuf,
+    /// The study.
+    pub study: Study,
+    /// The machine, before any change.
+    pub machine: Machine,
+}
+
+/// Whether the machine lived up to a configuration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Every request was seen in effect.
+    Verified,
+    /// A request was not in effect, so nothing is measured.
+    NotApplied,
+    /// It ends in the same state as an earlier one, and is measured as a control.
+    Duplicate,
+    /// A request could not be observed.
+    Unverified,
+    /// It is optional, and this machine lacks it.
+    LeftOut,
+}
+
+impl Status {
+    /// Whether samples are taken under it.
+    pub fn is_measured(self) -> bool {
+        !matches!(self, Self::NotApplied | Self::LeftOut)
+    }
+
+    /// Its name in every format.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Verified => "verified",
+            Self::NotApplied => "not-applied",
+            Self::Duplicate => "duplicate",
+            Self::Unverified => "unverified",
+            Self::LeftOut => "left-out",
+        }
+    }
+}
+
+/// What was seen of a configuration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    /// The configuration.
+    pub config: String,
+    /// The verdict.
+    pub status: Status,
+    /// Why it is anything but verified.
+    pub reason: Option<String>,
+    /// What showed each request to be in effect.
+    pub evidence: Vec<String>,
+    /// The state that it ended in.
+    pub state: State,
+}
+
+/// All that a configuration can change, as it was observed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// Which per-process mitigations acted on a workload.
+    pub process: BTreeMap<Control, bool>,
+    /// Whether SMT was active.
+    pub smt: Option<bool>,
+    /// The variables that any configuration of the study sets, as a workload saw them.
+    pub env: BTreeMap<String, String>,
+    /// The vulnerability files whose text differed from the header's.
+    pub vulnerabilities: BTreeMap<String, String>,
+}
+
+/// What the pilot fixed for the rest of the run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// The number of rounds.
+    pub rounds: u32,
+    /// What a round is expected to take.
+    pub round_seconds: f64,
+    /// What is measured, by configuration and then workload, with its programs.
+    pub programs: BTreeMap<String, BTreeMap<String, Programs>>,
+    /// Optional workloads that this machine cannot run, and why.
+    pub left_out: BTreeMap<String, String>,
+}
+
+/// One run of one workload under one configuration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// The round, from 1.
+    pub round: u32,
+    /// The configuration.
+    pub config: String,
+    /// The workload.
+    pub workload: String,
+    /// Its figures.
+    pub readings: Vec<Reading>,
+}
+
+/// A build or a run that gave no measurement.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// The round; none for a build or the pilot.
+    pub round: Option<u32>,
+    /// The configuration.
+    pub config: String,
+    /// The workload.
+    pub workload: String,
+    /// What went wrong.
+    pub message: String,
+    /// The end of its output.
+    pub output: String,
+}
+
+/// What may have disturbed a round.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conditions {
+    /// The round, from 1.
+    pub round: u32,
+    /// Its length.
+    pub seconds: f64,
+    /// The frequency governors in use.
+    pub governor: Option<String>,
+    /// Whether turbo was allowed.
+    pub turbo: Option<bool>,
+    /// The load average over a minute.
+    pub load: f64,
+    /// CPU seconds used by the workloads and the agent.
+    pub own: f64,
+    /// CPU seconds used by the whole machine.
+    pub busy: f64,
+    /// CPU seconds that the hypervisor withheld.
+    pub steal: f64,
+}

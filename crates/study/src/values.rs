@@ -1,0 +1,220 @@
+//! Values that a study may spell in more than one way.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+use std::time::Duration;
+
+use mitigations::process::Control;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// No time limit may pass this, which keeps every deadline within the clock's range.
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+
+/// A command line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a command: a string for the shell, or an array of strings")]
+pub enum Command {
+    /// Goes to `/bin/sh`.
+    Shell(String),
+    /// A program and its arguments, untouched.
+    Words(Vec<String>),
+}
+
+impl Command {
+    /// The command typed after `--`. A lone word that holds a space is a quoted command line, unless it is a
+    /// file's name.
+    pub fn typed(words: Vec<String>) -> Self {
+        match &words[..] {
+            [line] if line.contains(char::is_whitespace) && !std::path::Path::new(line).exists() => {
+                Self::Shell(line.clone())
+            }
+            _ => Self::Words(words),
+        }
+    }
+
+    /// A short name for it, on one line.
+    pub fn label(&self) -> String {
+        const LONGEST_LABEL: usize = 40;
+        let line = self.to_string().replace(char::is_control, " ");
+        match line.trim().char_indices().nth(LONGEST_LABEL) {
+            Some((cut, _)) => format!("{}...", &line.trim()[..cut]),
+            None => line.trim().to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(line) => f.write_str(line),
+            Self::Words(words) => {
+                let quoted = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
+                f.write_str(&quoted.map_err(|_| fmt::Error)?)
+            }
+        }
+    }
+}
+
+/// A length of time: `"90s"`, `"1h 30m"`, or a number of seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        // `M` alone would mean months.
+        let time = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
+        time.filter(|time| !time.is_zero() && *time <= LONGEST).map(Self).ok_or_else(|| {
+            format!("`{text}` is not a time above zero and within a year, such as \"30s\" or \"20m\"")
+        })
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Scalar::deserialize(deserializer)?.to_string().parse().map_err(D::Error::custom)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string, a number or a boolean")]
+enum Scalar {
+    Text(String),
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(value) => value.fmt(f),
+            Self::Boolean(value) => value.fmt(f),
+            Self::Integer(value) => value.fmt(f),
+            Self::Float(value) => value.fmt(f),
+        }
+    }
+}
+
+struct Switch(bool);
+
+impl<'de> Deserialize<'de> for Switch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Scalar::deserialize(deserializer)?.to_string().to_lowercase().as_str() {
+            "on" | "true" => Ok(Self(true)),
+            "off" | "false" => Ok(Self(false)),
+            other => Err(D::Error::unknown_variant(other, &["on", "off"])),
+        }
+    }
+}
+
+/// `"on"`, `"off"` or a boolean.
+pub(crate) fn switch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {
+    Ok(Option::<Switch>::deserialize(deserializer)?.map(|switch| switch.0))
+}
+
+/// `0.02` or `"2%"`.
+pub(crate) fn fraction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let Some(text) = Option::<Scalar>::deserialize(deserializer)?.map(|value| value.to_string()) else {
+        return Ok(None);
+    };
+    let (number, whole) = text.strip_suffix('%').map_or((text.as_str(), 1.0), |percent| (percent, 100.0));
+    let value = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .map(|value| value / whole)
+        .filter(|value| (0.0..1.0).contains(value));
+    value
+        .map(Some)
+        .ok_or_else(|| D::Error::custom(format!("`{text}` is not a margin; write it as \"2%\" or 0.02")))
+}
+
+/// A table whose values may be integers or booleans too.
+pub(crate) fn variables<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let text = |(name, value)| match value {
+        // The digits as typed are gone by now: 1.10 would arrive as 1.1.
+        Scalar::Float(_) => {
+            Err(D::Error::custom(format!("put the value of `{name}` in quotes, to keep its digits as typed")))
+        }
+        value => Ok((name, value.to_string())),
+    };
+    BTreeMap::<String, Scalar>::deserialize(deserializer)?.into_iter().map(text).collect()
+}
+
+/// A string, or an array of strings to join with spaces.
+pub(crate) fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<Command>::deserialize(deserializer)?.map(|command| match command {
+        Command::Shell(line) => line,
+        Command::Words(words) => words.join(" "),
+    }))
+}
+
+/// One value or an array of them. Unlike an untagged enum, this keeps the errors of the values inside.
+pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    struct OneOrMany<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("one value or an array of them")
+        }
+
+        fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
+            Ok(vec![T::deserialize(text.into_deserializer())?])
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Vec<T>, A::Error> {
+            Ok(vec![T::deserialize(MapAccessDeserializer::new(table))?])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, array: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(array))
+        }
+    }
+
+    deserializer.deserialize_any(OneOrMany(PhantomData))
+}
+
+/// `"ssbd"`, `["ssbd", "ibpb"]` or `{ ssbd = "off" }`.
+pub(crate) fn controls<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<Control, bool>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a name such as \"ssbd\", or a table such as { ssbd = \"on\" }")]
+    enum Request {
+        On(String),
+        Switched(BTreeMap<String, Switch>),
+    }
+
+    let requests = list::<D, Request>(deserializer)?.into_iter().flat_map(|request| match request {
+        Request::On(name) => BTreeMap::from([(name, Switch(true))]),
+        Request::Switched(table) => table,
+    });
+    requests
+        .map(|(name, on)| Ok((Control::deserialize(name.to_lowercase().into_deserializer())?, on.0)))
+        .collect()
+}

@@ -1,0 +1,186 @@
+//! A figure picked out of a workload's output by a regular expression.
+
+use regex::{Captures, Match, Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::{number, units};
+
+/// Which way a metric improves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    /// Such as throughput.
+    Higher,
+    /// Such as time.
+    Lower,
+}
+
+/// The mark before a number's fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decimal {
+    /// `1,234.5`
+    #[serde(rename = ".")]
+    Point,
+    /// `1.234,5`
+    #[serde(rename = ",")]
+    Comma,
+}
+
+/// How to find one figure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Metric {
+    /// Its name in reports; by default, its unit.
+    pub name: Option<String>,
+    /// Captures the number and perhaps its unit. The last match counts.
+    pub regex: String,
+    /// The unit of the number, or the one to convert a captured unit to.
+    pub unit: Option<String>,
+    /// By default lower for a time, and higher for a rate.
+    pub better: Option<Better>,
+    /// Needed only where a number such as `1,234` is ambiguous.
+    pub decimal: Option<Decimal>,
+}
+
+/// One figure from one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    /// The metric's name.
+    pub metric: String,
+    /// Always above zero.
+    pub value: f64,
+    /// The value's unit.
+    pub unit: String,
+    /// Which way it improves.
+    pub better: Better,
+}
+
+impl Reading {
+    /// The time that a run took.
+    pub fn wall_time(time: std::time::Duration) -> Self {
+        Self {
+            metric: "wall time".into(),
+            value: time.as_secs_f64(),
+            unit: "s".into(),
+            better: Better::Lower,
+        }
+    }
+}
+
+impl Metric {
+    /// Its name in reports.
+    pub fn label(&self) -> &str {
+        self.name.as_deref().or(self.unit.as_deref()).filter(|name| !name.is_empty()).unwrap_or("value")
+    }
+
+    /// Finds what is wrong with the metric before any output exists: the key at fault, and why.
+    pub fn check(&self) -> Result<(), (&'static str, String)> {
+        let regex = self.compile().map_err(|problem| ("regex", problem))?;
+        let numbers = regex.capture_names().skip(1).filter(|name| *name != Some("unit")).count();
+        if numbers == 0 {
+            return Err((
+                "regex",
+                "the regex captures no number; put brackets round it, as in '([0-9.]+) ops/s'".into(),
+            ));
+        }
+        // Where the unit comes from the output, the direction may follow from it.
+        if self.unit.is_some() || regex.captures_len() == 2 {
+            self.direction(self.unit.as_deref().unwrap_or_default())
+                .map_err(|problem| ("better", problem))?;
+        }
+        Ok(())
+    }
+
+    /// Reads the figure from the last match in the first of `outputs` that has one.
+    pub fn read(&self, outputs: &[&str]) -> Result<Reading, String> {
+        let regex = self.compile()?;
+        let found = outputs.iter().find_map(|output| Some((*output, regex.captures_iter(output).last()?)));
+        let (output, captures) =
+            found.ok_or_else(|| format!("printed nothing that matches '{}'", self.regex))?;
+        let (number, unit) =
+            parts(&captures).ok_or_else(|| format!("printed no number for '{}'", self.regex))?;
+        let text = number.as_str();
+        if let Some(whole) = larger_number(output, captures.get_match(), number) {
+            return Err(format!("printed \"{whole}\", of which '{}' captures only \"{text}\"", self.regex));
+        }
+        let value =
+            number::parse(text, self.decimal).map_err(|why| format!("printed \"{text}\", which {why}"))?;
+        if value <= 0.0 {
+            return Err(format!(
+                "printed {text} for {}, and only figures above zero have a ratio",
+                self.label()
+            ));
+        }
+        let (factor, unit) = match (unit, &self.unit) {
+            (None, fixed) => (1.0, fixed.clone().unwrap_or_default()),
+            (Some(printed), None) => units::base(printed),
+            (Some(printed), Some(wanted)) => match units::conversion(printed, wanted) {
+                Some(factor) => (factor, wanted.clone()),
+                None => {
+                    return Err(format!("printed the unit \"{printed}\", which does not convert to {wanted}"));
+                }
+            },
+        };
+        let better = self.direction(&unit).map_err(|problem| format!("printed a figure, but {problem}"))?;
+        Ok(Reading { metric: self.label().to_owned(), value: value * factor, unit, better })
+    }
+
+    fn compile(&self) -> Result<Regex, String> {
+        RegexBuilder::new(&self.regex).multi_line(true).crlf(true).build().map_err(|error| {
+            let text = error.to_string();
+            format!("the regex is not valid: {}", text.rsplit("error: ").next().unwrap_or(&text))
+        })
+    }
+
+    fn direction(&self, unit: &str) -> Result<Better, String> {
+        let evident = if units::is_time(unit) {
+            Some(Better::Lower)
+        } else {
+            units::is_rate(unit).then_some(Better::Higher)
+        };
+        self.better.or(evident).ok_or_else(|| {
+            "the unit does not show which way is better; add better = \"higher\" or better = \"lower\""
+                .to_owned()
+        })
+    }
+}
+
+/// The number is the group named `value`, or else the first. The unit is the group named `unit`, or else a
+/// later group that holds one.
+fn parts<'a>(captures: &Captures<'a>) -> Option<(Match<'a>, Option<&'a str>)> {
+    let groups = || captures.iter().skip(1).flatten();
+    let named_unit = captures.name("unit");
+    let number = captures.name("value").or_else(|| groups().find(|group| Some(*group) != named_unit))?;
+    let later = || groups().find(|group| group.start() >= number.end() && units::is_scalable(group.as_str()));
+    Some((number, named_unit.or_else(later).map(|unit| unit.as_str())))
+}
+
+/// The printed number that `number` is only a part of, if it is. A comma that the regex matched itself is
+/// a separator that the user knows of.
+fn larger_number<'a>(output: &'a str, matched: Match, number: Match) -> Option<&'a str> {
+    let (before, after) = (&output[..number.start()], &output[number.end()..]);
+    let digit = |c: char| c.is_ascii_digit();
+    let marks = |unmatched: bool| if unmatched { &['.', ','][..] } else { &['.'] };
+    let joined_before = before.ends_with(digit)
+        || before
+            .strip_suffix(marks(matched.start() == number.start()))
+            .is_some_and(|rest| rest.ends_with(digit))
+        || ["e+", "e-", "E+", "E-"]
+            .iter()
+            .any(|e| before.strip_suffix(e).is_some_and(|rest| rest.ends_with(digit)))
+        || matched.start() == number.start()
+            && before
+                .strip_suffix('-')
+                .is_some_and(|rest| !rest.ends_with(|c: char| c.is_alphanumeric() || c == '-'));
+    let exponent = after.strip_prefix(['e', 'E']).map(|rest| rest.trim_start_matches(['+', '-']));
+    let joined_after = after.starts_with(digit)
+        || matched.end() == number.end()
+            && after.strip_prefix(['.', ',']).or(exponent).is_some_and(|rest| rest.starts_with(digit));
+    let numeric = |c: char| digit(c) || ".,eE+-".contains(c);
+    let tight = number.as_str().starts_with(numeric) && joined_before
+        || number.as_str().ends_with(digit) && joined_after;
+    tight.then(|| {
+        &output
+            [before.trim_end_matches(numeric).len()..output.len() - after.trim_start_matches(numeric).len()]
+    })
+}

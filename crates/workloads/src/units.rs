@@ -1,0 +1,127 @@
+//! Units that tools switch between as their figures grow and shrink.
+
+/// The spellings of each unit of time, and its length in seconds.
+const TIMES: &[(&[&str], f64)] = &[
+    (&["ps"], 1e-12),
+    (&["ns", "nsec", "nsecs", "nanosecond", "nanoseconds"], 1e-9),
+    (&["us", "\u{b5}s", "\u{3bc}s", "usec", "usecs", "microsecond", "microseconds"], 1e-6),
+    (&["ms", "msec", "msecs", "millisecond", "milliseconds"], 1e-3),
+    (&["s", "sec", "secs", "second", "seconds"], 1.0),
+    (&["m", "min", "mins", "minute", "minutes"], 60.0),
+    (&["h", "hour", "hours"], 3600.0),
+];
+
+const PREFIXES: &[(&str, f64)] = &[
+    ("Ki", 1024.0),
+    ("Mi", 1_048_576.0),
+    ("Gi", 1_073_741_824.0),
+    ("Ti", 1_099_511_627_776.0),
+    ("k", 1e3),
+    ("K", 1e3),
+    ("M", 1e6),
+    ("G", 1e9),
+    ("T", 1e12),
+];
+
+/// The spellings of things that are counted, the plain one first.
+const COUNTS: &[&[&str]] = &[
+    &["B", "byte", "bytes", "Byte", "Bytes"],
+    &["bit", "b", "bits"],
+    &["ops", "op"],
+    &["req", "reqs", "requests"],
+    &["Hz"],
+    &["FLOPS"],
+    &["IOPS"],
+];
+
+fn seconds(word: &str) -> Option<f64> {
+    // A lone capital is a prefix: `M` is a million, not a minute.
+    let word = if word.len() > 1 { word.to_lowercase() } else { word.to_owned() };
+    TIMES.iter().find(|(names, _)| names.contains(&word.as_str())).map(|&(_, length)| length)
+}
+
+/// One side of a unit's slash, as a factor and a plain unit. Unknown words stand for themselves.
+fn term(word: &str) -> (f64, &str) {
+    let count = |word: &str| COUNTS.iter().find(|names| names.contains(&word)).map(|names| names[0]);
+    let prefixed = PREFIXES.iter().find_map(|&(prefix, factor)| {
+        let rest = word.strip_prefix(prefix)?.trim_start();
+        Some((factor, if rest.is_empty() { "" } else { count(rest)? }))
+    });
+    seconds(word).map(|length| (length, "s")).or(prefixed).unwrap_or((1.0, count(word).unwrap_or(word)))
+}
+
+/// A unit without its prefixes, and how many of that make one of it: `ms/op` is 0.001 `s/op`.
+pub fn base(unit: &str) -> (f64, String) {
+    let unit = unit.trim();
+    let spelled =
+        ["bps", "Bps"].iter().find_map(|rate| Some(format!("{}{}/s", unit.strip_suffix(rate)?, &rate[..1])));
+    let unit = spelled.as_deref().unwrap_or(unit);
+    let (top, bottom) = unit.split_once('/').map_or((unit, None), |(top, bottom)| (top, Some(bottom.trim())));
+    let (factor, top) = term(top.trim());
+    match bottom.map(|bottom| (bottom, term(bottom))) {
+        None => (factor, top.to_owned()),
+        Some((bottom, (1.0, plain))) if plain != "s" => (factor, format!("{top}/{bottom}")),
+        Some((_, (divisor, plain))) => (factor / divisor, format!("{top}/{plain}")),
+    }
+}
+
+/// Whether `text` is a unit that spectax can convert.
+pub(crate) fn is_scalable(text: &str) -> bool {
+    let (factor, plain) = base(text);
+    factor != 1.0 || plain == "s" || plain == "B" || plain.starts_with("s/") || plain.ends_with("/s")
+}
+
+/// Whether `unit` measures time, or time per something.
+pub fn is_time(unit: &str) -> bool {
+    let (_, plain) = base(unit);
+    plain == "s" || plain.starts_with("s/")
+}
+
+/// Whether `unit` measures something per time.
+pub(crate) fn is_rate(unit: &str) -> bool {
+    let (_, plain) = base(unit);
+    plain.ends_with("/s") || ["IOPS", "FLOPS", "Hz", "tps", "rps", "qps", "fps"].contains(&plain.as_str())
+}
+
+/// How many `to` make one `from`, if they measure the same thing. A bare prefix (`12.5k`) multiplies any
+/// unit, and a tool may leave out what is after the slash (`MB` in a column of transfers per second).
+pub(crate) fn conversion(from: &str, to: &str) -> Option<f64> {
+    let ((from_factor, from), (to_factor, to_plain)) = (base(from), base(to));
+    if from == to_plain {
+        return Some(from_factor / to_factor);
+    }
+    let (top_factor, top) = base(to.split('/').next()?);
+    (from == top || from.is_empty() && !is_time(to)).then_some(from_factor / top_factor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn converts_within_a_kind() {
+        for (from, to, factor) in [
+            ("us", "ms", 1e-3),
+            ("\u{b5}s", "s", 1e-6),
+            ("Seconds", "ms", 1e3),
+            ("m", "s", 60.0),
+            ("ms/op", "ns/op", 1e6),
+            ("GiB/s", "MiB/s", 1024.0),
+            ("Gbits/sec", "Mbps", 1e3),
+            ("kB", "MB/s", 1e-3),
+            ("k", "req/s", 1e3),
+            ("", "req/s", 1.0),
+            ("Mops/s", "ops/min", 6e7),
+            ("frames", "frames", 1.0),
+        ] {
+            assert!((conversion(from, to).unwrap() / factor - 1.0).abs() < 1e-12, "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn refuses_between_kinds() {
+        for (from, to) in [("ms", "MB"), ("Mbit/s", "MB/s"), ("", "ms"), ("M", "s"), ("frames", "fields")] {
+            assert_eq!(conversion(from, to), None, "{from} to {to}");
+        }
+    }
+}

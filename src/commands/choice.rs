@@ -1,0 +1,41 @@
+//! Turns the arguments that `plan` and `run` share into a study.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use runner::{Request, Session};
+use study::presets::{FIRST_RUN, Preset, SWITCHES};
+use study::{Command, Study};
+
+use crate::cli::Choice;
+
+impl Choice {
+    pub fn request(&self, session: &mut Session) -> Result<Request> {
+        let here = std::env::current_dir().context("cannot tell the current folder")?;
+        let adjust = |study: &mut Study| {
+            if self.rounds.is_some() || self.time.is_some() {
+                (study.rounds, study.time) = (self.rounds, self.time);
+            }
+            if !self.command.is_empty() {
+                study.measure_only(Command::typed(self.command.clone()), here.clone());
+            }
+        };
+        if let Some(path) = &self.study {
+            let study = study::load(path, adjust)?;
+            let folder = here.join(path.parent().unwrap_or(Path::new("")));
+            return Ok(Request { study, dir: folder.canonicalize().unwrap_or(folder), preset: None });
+        }
+        let name = match (self.preset.as_deref(), self.command.is_empty()) {
+            (None, true) => FIRST_RUN,
+            (None | Some(SWITCHES), false) => SWITCHES,
+            (Some(name), true) => name,
+            (Some(name), false) => {
+                bail!("the preset `{name}` builds its own programs; leave --preset out to measure a command")
+            }
+        };
+        let mut study = Preset::find(name).context("no preset has that name")?.study(session.facts()?);
+        adjust(&mut study);
+        study.check()?;
+        Ok(Request { study, dir: here, preset: Some(name.to_owned()) })
+    }
+}

@@ -1,0 +1,114 @@
+//! `spectax list`
+
+use anyhow::Result;
+use mitigations::process::Control;
+use report::text::Page;
+use runner::Session;
+use serde::Serialize;
+use study::presets::PRESETS;
+use study::{Config, Workload};
+use workloads::BUILTINS;
+
+use crate::cli::Format;
+use crate::console::{print, print_json};
+
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    about: String,
+    available: bool,
+    /// Why it is not available.
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Listing {
+    presets: Vec<Entry>,
+    workloads: Vec<Entry>,
+    settings: Vec<Entry>,
+    policies: Vec<Entry>,
+}
+
+fn entry(name: &str, about: &str, reason: Option<String>) -> Entry {
+    Entry { name: name.to_owned(), about: about.to_owned(), available: reason.is_none(), reason }
+}
+
+pub fn list(format: Format) -> Result<()> {
+    let mut session = Session::open(Default::default())?;
+    let listing = Listing {
+        presets: presets(&mut session)?,
+        workloads: workloads(&mut session)?,
+        settings: settings(&mut session)?,
+        policies: Vec::new(),
+    };
+    if let Format::Json = format {
+        return print_json(&listing);
+    }
+    let mut page = Page::default();
+    for (heading, entries) in
+        [("Presets", listing.presets), ("Workloads", listing.workloads), ("Settings", listing.settings)]
+    {
+        page.heading(heading);
+        let row = |entry: Entry| {
+            vec![
+                entry.name,
+                entry.about + &entry.reason.map(|why| format!("\nnot here: {why}")).unwrap_or_default(),
+            ]
+        };
+        page.table("lw", entries.into_iter().map(row));
+    }
+    print(&page.finish())
+}
+
+fn presets(session: &mut Session) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for preset in PRESETS {
+        let study = preset.study(session.facts()?);
+        let preview = session.preview(&study)?;
+        let compares = preview.configs.iter().skip(1).any(|forecast| forecast.obstacle.is_none());
+        let usable = compares || study.workloads.iter().any(Workload::is_block);
+        entries.push(entry(
+            preset.name,
+            preset.about,
+            (!usable).then(|| "this machine has none of its settings".to_owned()),
+        ));
+    }
+    Ok(entries)
+}
+
+fn workloads(session: &mut Session) -> Result<Vec<Entry>> {
+    let describe = |builtin: &workloads::Builtin| {
+        Ok(entry(
+            builtin.name,
+            builtin.about,
+            session.workload_obstacle(&Workload::from_builtin(builtin.name))?,
+        ))
+    };
+    BUILTINS.iter().map(describe).collect()
+}
+
+fn settings(session: &mut Session) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let optional = Config { optional: true, ..Config::default() };
+    for control in Control::ALL {
+        let config = Config { process: [(control, true)].into(), ..optional.clone() };
+        entries.push(entry(
+            &format!("process.{}", control.name()),
+            control.plain(),
+            session.forecast(&config)?.obstacle,
+        ));
+    }
+    let other_way = Config { smt: Some(session.machine().smt.active != Some(true)), ..optional };
+    let no_compiler = session.compiler(None)?.err();
+    entries.extend([
+        entry(
+            "smt",
+            "simultaneous multithreading, for the whole machine",
+            session.forecast(&other_way)?.obstacle,
+        ),
+        entry("env", "environment variables", None),
+        entry("cc", "the C compiler of a workload's build", None),
+        entry("cflags", "the flags of that compiler", no_compiler),
+    ]);
+    Ok(entries)
+}
