@@ -9,6 +9,7 @@ pub mod compiler;
 pub mod cpu;
 mod machine;
 mod phrases;
+pub mod policy;
 pub mod process;
 mod spelling;
 mod status;

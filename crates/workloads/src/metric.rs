@@ -117,7 +117,9 @@ impl Metric {
             (Some(printed), Some(wanted)) => match units::conversion(printed, wanted) {
                 Some(factor) => (factor, wanted.clone()),
                 None => {
-                    return Err(format!("printed the unit \"{printed}\", which does not convert to {wanted}"));
+                    return Err(format!(
+                        "printed the unit \"{printed}\", which does not convert to {wanted}"
+                    ));
                 }
             },
         };

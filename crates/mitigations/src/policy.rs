@@ -1,0 +1,229 @@
+//! The names of hardening policies, and how they combine. What each means in instructions is written twice,
+//! on purpose: once in the hardener and once in the verifier.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// One property of finished code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// `Lvi` and `Branch`, with division and the boundary too.
+    Strict,
+    /// `LviCfi`, and a fence before every memory access and branch.
+    Seses,
+    /// `LviCfi`, and no unsettled value reaches a transmitter.
+    Lvi,
+    /// No transmitter runs on a guessed path.
+    Branch,
+    /// Indirect branches and returns use only fenced targets.
+    LviCfi,
+    /// No indirect branch outside a retpoline.
+    Retpoline,
+    /// No return outside the return thunk.
+    ReturnThunk,
+    /// Calls and returns keep a depth, and refill the return stack buffer.
+    CallDepth,
+    /// A trap after each return and indirect jump.
+    Sls,
+}
+
+/// An experiment that leaves some of the fences of `seses` out, and so promises nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Modifier {
+    /// None in blocks with no load.
+    SkipLoadless,
+    /// None in blocks with one load and no store.
+    SkipSingleLoad,
+    /// None for instructions whose time does not depend on the data.
+    SkipInvariant,
+    /// Only the first of each block.
+    OnePerBlock,
+    /// None for branches that read no register.
+    SkipConstantBranches,
+    /// None for branches.
+    SkipBranches,
+}
+
+impl Part {
+    /// Every part, with its name and what it does.
+    pub const ALL: [(Self, &'static str, &'static str); 9] = [
+        (Self::Strict, "strict", "lvi and branch together, covering division and calls into libraries too"),
+        (Self::Seses, "seses", "a fence before every memory access and branch"),
+        (Self::Lvi, "lvi", "a fence between each load and any use that could leak it"),
+        (Self::Branch, "branch", "a fence between each guessed branch and anything that could leak"),
+        (Self::LviCfi, "lvi-cfi", "a fence before each indirect branch and return"),
+        (Self::Retpoline, "retpoline", "indirect calls and jumps avoid the branch predictor"),
+        (Self::ReturnThunk, "return-thunk", "returns avoid the return predictor"),
+        (Self::CallDepth, "call-depth", "the return predictor is refilled before it runs dry"),
+        (Self::Sls, "sls", "a trap after each return and indirect jump"),
+    ];
+
+    /// Its name in a policy.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    fn includes(self, other: Self) -> bool {
+        self == other
+            || matches!(
+                (self, other),
+                (Self::Strict, Self::Lvi | Self::Branch)
+                    | (Self::Strict | Self::Seses | Self::Lvi, Self::LviCfi)
+            )
+    }
+}
+
+impl Modifier {
+    /// Every modifier, with its name and what it does.
+    pub const ALL: [(Self, &'static str, &'static str); 6] = [
+        (Self::SkipLoadless, "skip-loadless", "no fences in blocks without a load"),
+        (Self::SkipSingleLoad, "skip-single-load", "no fences in blocks with one load and no store"),
+        (Self::SkipInvariant, "skip-invariant", "no fences for data-invariant instructions"),
+        (Self::OnePerBlock, "one-per-block", "only the first fence of each block"),
+        (Self::SkipConstantBranches, "skip-constant-branches", "no fences for unconditional jumps"),
+        (Self::SkipBranches, "skip-branches", "no fences for branches"),
+    ];
+
+    /// Its name in a policy.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+}
+
+/// Parts joined by `+`, such as `seses+retpoline`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Policy {
+    parts: BTreeSet<Part>,
+    modifiers: BTreeSet<Modifier>,
+}
+
+impl Policy {
+    /// Whether it demands `part`, by name or through a part that includes it.
+    pub fn has(&self, part: Part) -> bool {
+        self.parts.iter().any(|own| own.includes(part))
+    }
+
+    /// Whether it has `modifier`.
+    pub fn is_modified_by(&self, modifier: Modifier) -> bool {
+        self.modifiers.contains(&modifier)
+    }
+
+    /// Whether it has any modifier, and so no property to verify.
+    pub fn is_experiment(&self) -> bool {
+        !self.modifiers.is_empty()
+    }
+}
+
+impl From<Part> for Policy {
+    fn from(part: Part) -> Self {
+        Self { parts: [part].into(), modifiers: BTreeSet::new() }
+    }
+}
+
+impl FromStr for Policy {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut policy = Self { parts: BTreeSet::new(), modifiers: BTreeSet::new() };
+        for word in text.split('+').map(|word| word.trim().to_lowercase()) {
+            let part = Part::ALL.iter().find(|(_, name, _)| *name == word);
+            match (part, Modifier::ALL.iter().find(|(_, name, _)| *name == word)) {
+                (Some(&(part, ..)), _) => policy.parts.insert(part),
+                (_, Some(&(modifier, ..))) => policy.modifiers.insert(modifier),
+                _ => {
+                    let names =
+                        [&Part::ALL.map(|(_, name, _)| name)[..], &Modifier::ALL.map(|(_, name, _)| name)]
+                            .concat();
+                    return Err(format!("no policy is named `{word}`; {}", crate::suggest(&word, &names)));
+                }
+            };
+        }
+        if let Some(modifier) = policy.modifiers.first().filter(|_| !policy.has(Part::Seses)) {
+            return Err(format!("`{0}` only modifies `seses`; write seses+{0}", modifier.name()));
+        }
+        let rewrites_returns =
+            |part: &&Part| part.includes(Part::LviCfi) || matches!(part, Part::ReturnThunk | Part::CallDepth);
+        let mut rewriters = policy.parts.iter().filter(rewrites_returns);
+        match (rewriters.next(), rewriters.next_back()) {
+            (Some(first), Some(last)) if !last.includes(Part::LviCfi) => Err(format!(
+                "`{}` and `{}` contradict each other: each rewrites every return in its own way",
+                first.name(),
+                last.name()
+            )),
+            _ => Ok(policy),
+        }
+    }
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self
+            .parts
+            .iter()
+            .map(|part| part.name())
+            .chain(self.modifiers.iter().map(|modifier| modifier.name()));
+        f.write_str(&names.collect::<Vec<_>>().join("+"))
+    }
+}
+
+impl TryFrom<String> for Policy {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Policy> for String {
+    fn from(policy: Policy) -> Self {
+        policy.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_name_reads_back() {
+        for (part, name, _) in Part::ALL {
+            assert_eq!((name.parse(), part.name()), (Ok(Policy::from(part)), name));
+        }
+        for (_, name, _) in Modifier::ALL {
+            assert_eq!(
+                format!("{name} + SESES").parse::<Policy>().unwrap().to_string(),
+                format!("seses+{name}")
+            );
+        }
+    }
+
+    #[test]
+    fn parts_include_weaker_ones() {
+        let strict = Policy::from(Part::Strict);
+        assert!(
+            [Part::Lvi, Part::Branch, Part::LviCfi].iter().all(|&part| strict.has(part))
+                && !strict.has(Part::Seses)
+        );
+        assert!(!Policy::from(Part::Branch).has(Part::LviCfi));
+    }
+
+    #[test]
+    fn contradictions_are_refused_by_name() {
+        for (text, complaint) in [
+            ("return-thunk+call-depth", "`return-thunk` and `call-depth` contradict"),
+            ("call-depth+retpoline+seses", "`seses` and `call-depth` contradict"),
+            ("lvi+skip-branches", "only modifies `seses`"),
+            ("retpolines", "did you mean `retpoline`?"),
+        ] {
+            assert!(text.parse::<Policy>().unwrap_err().contains(complaint), "{text}");
+        }
+        assert!(
+            "seses+lvi+retpoline+sls".parse::<Policy>().is_ok()
+                && "branch+call-depth".parse::<Policy>().is_ok()
+        );
+    }
+}
