@@ -17,6 +17,7 @@ use mitigations::Machine;
 use rustix::process::{Pid, Signal};
 use study::{Command, Config, Span};
 
+use crate::gate::Gate;
 use crate::os::{self, Children, Requests};
 use crate::output::{self, Output};
 use crate::protocol::Fault;
@@ -121,10 +122,17 @@ impl Runner {
     pub fn start(step: Step, launch: &Launch) -> Result<Started, Failed> {
         let spawn = || -> io::Result<Started> {
             let (output, [stdout, stderr]) = Output::open(step.keep)?;
-            let mut command = launch.prepare(step.command);
+            let gated = Gate::around(step.command)?;
+            let mut command = launch.prepare(gated.as_ref().map_or(step.command, |(_, command)| command));
             command.stdout(stdout).stderr(stderr);
-            let at = Instant::now();
-            Ok(Started { pid: Pid::from_child(&command.spawn()?), output, at })
+            let (child, at) = match gated {
+                Some((gate, _)) => gate.spawn(command, step.timeout)?,
+                None => {
+                    let at = Instant::now();
+                    (command.spawn()?, at)
+                }
+            };
+            Ok(Started { pid: Pid::from_child(&child), output, at })
         };
         spawn().map_err(|error| {
             let message = match &launch.cwd {

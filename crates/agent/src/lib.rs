@@ -7,6 +7,7 @@
 mod builds;
 mod census;
 mod exec;
+mod gate;
 mod linux;
 mod measure;
 mod output;

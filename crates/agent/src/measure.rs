@@ -15,12 +15,14 @@ use crate::{os, output};
 /// The limit on tear-down once somebody is waiting for the agent to stop.
 const HURRIED: Duration = Duration::from_secs(10);
 
+type Outcome = Result<Vec<Reading>, Fault>;
+
 /// Returns the figures, and the `/proc/PID/status` of the measured process and of its servers.
 pub(crate) fn measure(
     runner: &mut Runner,
     workload: &Workload,
     launch: &Launch,
-) -> Result<(Result<Vec<Reading>, Fault>, Vec<String>)> {
+) -> Result<(Outcome, Vec<String>)> {
     let builtin = workload.as_builtin();
     let command =
         builtin.map(command_of).or(workload.run.clone()).context("the workload has nothing to run")?;
@@ -50,7 +52,7 @@ pub(crate) fn command_of(builtin: &Builtin) -> Command {
     })
 }
 
-fn read(finished: &Finished, metrics: &[Metric]) -> Result<Vec<Reading>, Fault> {
+fn read(finished: &Finished, metrics: &[Metric]) -> Outcome {
     if metrics.is_empty() {
         return Ok(vec![Reading::wall_time(finished.time)]);
     }

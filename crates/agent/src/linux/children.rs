@@ -40,7 +40,7 @@ impl Children {
                     .then(|| info.si_pid())
             };
             match found.and_then(Pid::from_raw) {
-                Some(other) if other != pid => drop(self.exit_status(other)),
+                Some(other) if other != pid => _ = self.exit_status(other),
                 None if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
                 _ => return,
             }
@@ -60,7 +60,7 @@ impl Children {
         loop {
             match process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) => {
-                    drop(self.ended.insert(pid, ExitStatus::from_raw(status.as_raw())))
+                    self.ended.insert(pid, ExitStatus::from_raw(status.as_raw()));
                 }
                 Err(Errno::CHILD) => return Vec::new(),
                 _ => break,

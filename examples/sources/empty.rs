@@ -1,0 +1,1 @@
+//! Cargo needs a target, even for a package that only pins its dependencies.

@@ -1,0 +1,55 @@
+//! Studies with both compilers, and on real code.
+
+use crate::support::{RUN, Sandbox, named, statuses};
+
+#[test]
+fn the_lua_example_reports_verified_ratios() {
+    let report =
+        Sandbox::new().spectax("run $ROOT/examples/lua/study.toml --rounds 2 --format json").exits(0).json();
+    assert_eq!(statuses(&report), ["verified"; 3]);
+    for name in ["retpolines", "fences"] {
+        let config = named(&report["configs"], name);
+        assert!(config["results"].as_array().unwrap().len() == 4 && config["geomean"]["low"].is_f64());
+    }
+}
+
+#[test]
+fn the_compiler_preset_works_with_clang() {
+    let ran = Sandbox::new().sh("CC=clang-19 spectax run --preset compiler --rounds 1 --format json");
+    assert_eq!(statuses(&ran.exits(0).json()), ["verified"; 4]);
+}
+
+#[test]
+fn each_flag_of_each_compiler_is_seen() {
+    let flags = [
+        ("gcc", "-mindirect-branch=thunk-inline"),
+        ("gcc", "-mfunction-return=thunk-inline"),
+        ("gcc", "-mharden-sls=all"),
+        ("gcc", "-Wa,-mlfence-before-ret=shl"),
+        ("clang-19", "-mseses"),
+        ("clang-19", "-mlvi-cfi"),
+        ("clang-19", "-mharden-sls=all"),
+        ("clang-19", "-mspeculative-load-hardening"),
+    ];
+    let configs = flags
+        .map(|(cc, flag)| format!("{{ name = '{cc} {flag}', cc = '{cc}', cflags = '{flag}' }}"))
+        .join(",");
+    let study = format!(
+        "rounds = 1\nconfig = [{{ name = 'plain' }}, {configs}]\nworkload = [{{ builtin = 'c-json' }}]"
+    );
+    assert_eq!(statuses(&Sandbox::with_study(&study).spectax(RUN).exits(0).json()), ["verified"; 9]);
+}
+
+#[test]
+fn a_build_that_ignores_its_compiler_is_not_applied() {
+    for (asked, used) in [("gcc", "clang-19"), ("clang-19", "gcc")] {
+        let sandbox = Sandbox::with_study(&format!(
+            "rounds = 1\nconfig = [{{ name = 'plain' }}, {{ name = 'other', cc = '{asked}' }}]\n\
+             workload = [{{ build = 'echo \"int main(void) {{}}\" | {used} -x c - -o p', binary = 'p', run = './p' }}]"
+        ));
+        assert_eq!(
+            statuses(&sandbox.spectax(RUN).exits(1).says("does its build use $CC?").json()),
+            ["verified", "not-applied"]
+        );
+    }
+}

@@ -1,0 +1,62 @@
+//! Checks against other people's files, which are no part of the project. `.ci/run` says where they are.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::Sandbox;
+
+/// The state that a text must give, by rules far cruder than the product's, and so independent of them.
+fn expected(raw: &str) -> &'static str {
+    let has = |words: &[&str]| words.iter().any(|word| raw.contains(word));
+    if raw == "Not affected" {
+        "not-affected"
+    } else if raw.starts_with("Unknown") {
+        "unknown"
+    } else if has(&["attempted, no microcode", "RET, no microcode"]) {
+        "partial"
+    } else if raw.starts_with("Vulnerable") || raw == "KVM: Vulnerable" {
+        "vulnerable"
+    } else if has(&["vulnerable", "Vulnerable", "via prctl", "but not"]) {
+        "partial"
+    } else {
+        "mitigated"
+    }
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn every_linux_capture_reads_correctly() {
+    let folder = Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("captures");
+    let sources = fs::read_to_string(folder.join("SOURCES.tsv")).unwrap();
+    let rows = sources.lines().skip(1).map(|line| Vec::from_iter(line.split('\t')));
+    let captures: Vec<_> =
+        rows.filter(|row| row[1] != "speccontrol").map(|row| folder.join(row[0])).collect();
+    assert!(captures.len() > 30);
+    for path in captures {
+        let text = fs::read_to_string(&path).unwrap();
+        let status = Sandbox::new()
+            .spectax(&format!("status --format json --from '{}'", path.display()))
+            .exits(0)
+            .json();
+        let found = status["vulnerabilities"].as_array().unwrap();
+
+        let in_tree = |line: &&str| {
+            text.starts_with("Vulnerabilities:") && line.starts_with("  ") && !line.starts_with("   ")
+        };
+        let marked = |line: &&str| {
+            ["vulnerabilities/", "Vulnerability ", "Security:", "  + "].iter().any(|mark| line.contains(mark))
+        };
+        assert_eq!(
+            found.len(),
+            text.lines().filter(|line| in_tree(line) || marked(line)).count(),
+            "{}",
+            path.display()
+        );
+        let squeeze = |text: &str| String::from_iter(text.split_whitespace());
+        for flaw in found {
+            let raw = flaw["raw"].as_str().unwrap();
+            assert!(squeeze(&text).contains(&squeeze(raw)) && flaw["cves"].is_array());
+            assert_eq!(flaw["state"], expected(raw), "{}: {flaw}", path.display());
+        }
+    }
+}
