@@ -8,6 +8,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use study::presets::PRESETS;
 use study::{MOST_ROUNDS, Span};
 
+use crate::commands::harden;
+
 /// Shows which CPU speculation mitigations are on, and measures what they cost your workload.
 #[derive(Parser)]
 #[command(version, after_help = "Start with `spectax run`. It needs no root, and takes about a minute.")]
@@ -30,6 +32,12 @@ pub enum Command {
     Restore,
     /// List presets, workloads and settings, and which are usable here
     List(Output),
+    /// Run a compiler so that all the code it makes is hardened
+    Cc(harden::Wrapped),
+    /// Run make, cmake or configure with hardening compilers
+    Build(harden::Wrapped),
+    /// Harden one file of assembly
+    Harden(harden::File),
     #[command(name = AGENT_COMMAND, hide = true)]
     Agent,
     #[command(name = BUILTIN_COMMAND, hide = true)]

@@ -15,7 +15,15 @@ const NO: u8 = 1;
 const FAILED: u8 = 2;
 
 fn main() -> ExitCode {
-    ExitCode::from(commands::dispatch(cli::Cli::parse().command).unwrap_or_else(|error| {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let outcome = match arguments.split_first() {
+        // The compiler wrapper has compilers run this same program as their assembler.
+        Some((name, rest)) if harden::wrapper::is_assembler(name) => {
+            harden::wrapper::assemble(rest).map_err(Into::into)
+        }
+        _ => commands::dispatch(cli::Cli::parse().command),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
         console::say(&format!("error: {error:#}"));
         FAILED
     }))

@@ -1,6 +1,7 @@
 //! One function for each subcommand. Each returns the exit status.
 
 mod choice;
+pub mod harden;
 mod list;
 mod plan;
 mod run;
@@ -24,6 +25,9 @@ pub fn dispatch(command: Command) -> Result<u8> {
         }
         Command::Restore => restore()?,
         Command::List(output) => list::list(output.format)?,
+        Command::Cc(arguments) => return harden::cc(arguments),
+        Command::Build(arguments) => return harden::build(arguments),
+        Command::Harden(arguments) => harden::harden(arguments)?,
         Command::Agent => agent::serve()?,
         Command::Builtin { name } => {
             print(&Builtin::find(&name).context("no built-in has that name")?.run(SLICE)?)?

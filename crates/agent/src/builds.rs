@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use mitigations::compiler::cxx_beside;
 use study::{Command, Toolchain};
 use workloads::{Kind, PROGRAM_BINARY};
 
@@ -42,14 +43,6 @@ pub(crate) fn binaries(job: &Job) -> Vec<String> {
 
 fn default_compiler() -> String {
     std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()).unwrap_or_else(|| "cc".to_owned())
-}
-
-/// The C++ compiler that goes with a C compiler: `clang-19` has `clang++-19`.
-fn cxx_beside(cc: &str) -> Option<String> {
-    let name = cc.rfind('/').map_or(0, |slash| slash + 1);
-    let (c, cxx) =
-        [("clang", "clang++"), ("gcc", "g++")].into_iter().find(|(c, _)| cc[name..].contains(c))?;
-    (!cc.contains("++")).then(|| format!("{}{}", &cc[..name], cc[name..].replacen(c, cxx, 1)))
 }
 
 impl Builds {
@@ -140,16 +133,4 @@ fn inspect(folder: &Path, binaries: &[String]) -> Result<Built, Fault> {
         census::add(&bytes, &mut built);
     }
     Ok(built)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::cxx_beside;
-
-    #[test]
-    fn finds_the_matching_cxx() {
-        assert_eq!(cxx_beside("/opt/gcc-14/bin/gcc-14").as_deref(), Some("/opt/gcc-14/bin/g++-14"));
-        assert_eq!(cxx_beside("ccache clang-19").as_deref(), Some("ccache clang++-19"));
-        assert_eq!(cxx_beside("tcc"), None);
-    }
 }

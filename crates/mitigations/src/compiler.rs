@@ -94,10 +94,25 @@ impl Family {
     }
 }
 
+/// The C++ compiler that goes with a C compiler: `clang-19` has `clang++-19`.
+pub fn cxx_beside(cc: &str) -> Option<String> {
+    let name = cc.rfind('/').map_or(0, |slash| slash + 1);
+    let (c, cxx) =
+        [("clang", "clang++"), ("gcc", "g++")].into_iter().find(|(c, _)| cc[name..].contains(c))?;
+    (!cc.contains("++")).then(|| format!("{}{}", &cc[..name], cc[name..].replacen(c, cxx, 1)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::Mark::*;
     use super::*;
+
+    #[test]
+    fn finds_the_matching_cxx() {
+        assert_eq!(cxx_beside("/opt/gcc-14/bin/gcc-14").as_deref(), Some("/opt/gcc-14/bin/g++-14"));
+        assert_eq!(cxx_beside("ccache clang-19").as_deref(), Some("ccache clang++-19"));
+        assert_eq!(cxx_beside("tcc"), None);
+    }
 
     #[test]
     fn reads_flags_as_the_compilers_do() {

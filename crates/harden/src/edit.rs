@@ -1,0 +1,259 @@
+//! Changes to a text, placed so that labels, prefixes and unwind notes keep their meaning.
+
+use std::collections::BTreeMap;
+
+use iced_x86::Mnemonic;
+
+use crate::Error;
+use crate::program::{Address, OWN_LABEL, Program, Role};
+use crate::text::{Emission, Kind};
+
+/// How new statements are set into the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Each on a line of its own, for people.
+    Lines,
+    /// On the line that they belong to, so that messages and debug information keep their line numbers.
+    SameLine,
+}
+
+/// The order of changes that meet at one place.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Side {
+    Behind,
+    Ahead,
+    Instead,
+}
+
+struct Change {
+    statement: usize,
+    side: Side,
+    /// Statements, one to a line.
+    text: String,
+}
+
+pub(crate) struct Edits<'a> {
+    pub program: &'a Program<'a>,
+    changes: Vec<Change>,
+    /// Where the code grows, and by at most how many bytes.
+    growth: Vec<(Address, u64)>,
+    /// Definitions to add at the end, by the symbol that each defines.
+    tail: BTreeMap<String, String>,
+    labels: usize,
+    refusal: Option<Error>,
+}
+
+impl<'a> Edits<'a> {
+    pub fn new(program: &'a Program<'a>) -> Self {
+        let own = (0..program.source.statements.len()).filter_map(|statement| {
+            program.source.words(statement).0.strip_prefix(OWN_LABEL)?.parse::<usize>().ok()
+        });
+        Self {
+            program,
+            changes: Vec::new(),
+            growth: Vec::new(),
+            tail: BTreeMap::new(),
+            labels: own.max().unwrap_or(0),
+            refusal: None,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.refusal.is_none()
+    }
+
+    /// Labels that the text does not have yet.
+    pub fn labels<const N: usize>(&mut self) -> [String; N] {
+        std::array::from_fn(|_| {
+            self.labels += 1;
+            format!("{OWN_LABEL}{}", self.labels)
+        })
+    }
+
+    /// AT&T `text`, made readable in the syntax that is in force at an instruction.
+    pub fn att(&self, index: usize, text: &str) -> String {
+        match self.program.source.contexts[self.program.insts[index].last].intel {
+            Some(prefix) => format!(
+                ".att_syntax prefix\n{text}\n.intel_syntax {}",
+                if prefix { "prefix" } else { "noprefix" }
+            ),
+            None => text.to_owned(),
+        }
+    }
+
+    /// The line that tells unwinders of `bytes` more on the stack at an instruction, if they need telling.
+    pub fn unwind(&self, index: usize, bytes: i32) -> String {
+        let needed = self.program.source.contexts[self.program.insts[index].first].frame_on_rsp;
+        if needed { format!("\n.cfi_adjust_cfa_offset {bytes}") } else { String::new() }
+    }
+
+    /// Runs `text` on every way into an instruction.
+    pub fn before(&mut self, index: usize, text: &str) {
+        let (program, inst) = (self.program, &self.program.insts[index]);
+        if inst.inner || inst.tls.attached {
+            return self.refuse(index, "nothing can be put before this instruction");
+        }
+        let lead = self.lead(index);
+        let record = lead.clone().find(|&label| inst.recorded && program.role(label) == Role::Record);
+        if record.is_some_and(|record| {
+            (record..inst.first).any(|label| matches!(program.role(label), Role::Target | Role::Entry))
+        }) {
+            return self.refuse(
+                index,
+                "a table records this instruction's address, and a later label is jumped to; swap the labels",
+            );
+        }
+        self.change(record.unwrap_or(inst.first), Side::Ahead, index, text);
+    }
+
+    /// Runs `text` only where control goes on from an instruction to the next.
+    pub fn after(&mut self, index: usize, text: &str) {
+        self.change(self.last_note(self.program.insts[index].last), Side::Behind, index, text);
+    }
+
+    /// Runs `text` when the function at `index` is entered, but not when a loop goes back to its start. Landing
+    /// marks and the room left for tracers stay first.
+    pub fn on_entry(&mut self, index: usize, text: &str) {
+        let program = self.program;
+        match self.past_preamble(index) {
+            start if start > index => self.after(start - 1, text),
+            _ => match self.lead(index).rfind(|&label| program.role(label) == Role::Entry) {
+                Some(label) => self.change(self.last_note(label), Side::Behind, index, text),
+                None => self.before(index, text),
+            },
+        }
+    }
+
+    /// The first instruction from `index` on that need not stay at the very start of its function.
+    pub fn past_preamble(&self, index: usize) -> usize {
+        let program = self.program;
+        let stays = |at: usize| {
+            let inst = &program.insts[at];
+            let traced = inst.flow.is_call() && program.source.text_of(inst.last).contains("__fentry__");
+            inst.falls
+                && (inst.is(Mnemonic::Endbr64) || inst.is(Mnemonic::Nop) && !inst.jumped_to || traced)
+                && (at == index || !inst.is_reached_from_afar())
+        };
+        (index..program.insts.len()).find(|&at| !stays(at)).unwrap_or(index)
+    }
+
+    pub fn replace(&mut self, index: usize, text: &str) {
+        let (source, inst) = (self.program.source, &self.program.insts[index]);
+        if inst.recorded && self.lead(index).any(|label| self.program.role(label) == Role::Record) {
+            return self.refuse(
+                index,
+                "it must be rewritten, but a table records its address so that it can be patched",
+            );
+        }
+        for prefix in (inst.first..inst.last).filter(|&statement| source.emission(statement).is_some()) {
+            self.rewrite(prefix, "");
+        }
+        self.change(inst.last, Side::Instead, index, text);
+    }
+
+    /// Replaces a statement by others of the same size.
+    pub fn rewrite(&mut self, statement: usize, text: &str) {
+        self.changes.push(Change { statement, side: Side::Instead, text: text.to_owned() });
+    }
+
+    /// Adds the definition of `symbol` at the end, unless the text has one.
+    pub fn define(&mut self, symbol: &str, text: impl FnOnce(&mut Self) -> String) {
+        if !self.program.defines(symbol) && !self.tail.contains_key(symbol) {
+            let text = text(self);
+            self.tail.insert(symbol.to_owned(), text);
+        }
+    }
+
+    pub fn refuse(&mut self, index: usize, reason: &str) {
+        self.refusal.get_or_insert_with(|| self.program.refuse(index, reason));
+    }
+
+    fn change(&mut self, statement: usize, side: Side, index: usize, text: &str) {
+        let size = |line: &str| {
+            if line == "lfence" {
+                3
+            } else if line.starts_with(".cfi") || line.ends_with(':') {
+                0
+            } else {
+                15
+            }
+        };
+        self.growth.push((self.program.insts[index].address(), text.lines().map(size).sum()));
+        self.changes.push(Change { statement, side, text: text.to_owned() });
+    }
+
+    /// The statements between an instruction and whatever has bytes before it. The end of inline assembly
+    /// ends them too, since a label there marks an end, and not this instruction.
+    fn lead(&self, index: usize) -> std::ops::Range<usize> {
+        let (source, first) = (self.program.source, self.program.insts[index].first);
+        let bounds = |&statement: &usize| {
+            !matches!(source.emission(statement), None | Some(Emission::Padding))
+                || source.statements[statement].kind == Kind::Inline(false)
+        };
+        (0..first).rfind(bounds).map_or(0, |bound| bound + 1)..first
+    }
+
+    /// The last of the statements from `statement` on that only describe the state after it.
+    fn last_note(&self, statement: usize) -> usize {
+        let (program, source) = (self.program, self.program.source);
+        let describes = |&next: &usize| match (source.statements[next].kind, source.words(next).0) {
+            (Kind::Label, _) => program.role(next) == Role::None,
+            (Kind::Directive, word) => {
+                word.starts_with(".cfi_") && word != ".cfi_endproc"
+                    || matches!(word, ".loc" | ".file" | ".type")
+            }
+            _ => false,
+        };
+        // Only an unwind note is worth passing. Any label after the last may be the end of a range.
+        let notes = (statement + 1..source.statements.len()).take_while(describes);
+        notes.filter(|&next| source.words(next).0.starts_with(".cfi_")).last().unwrap_or(statement)
+    }
+
+    fn check_pins(&mut self) -> Result<(), Error> {
+        self.growth.sort_unstable();
+        let totals: Vec<u64> = std::iter::once(0)
+            .chain(
+                self.growth.iter().scan(0, |sum, &(_, bytes)| Some(*sum + bytes).inspect(|now| *sum = *now)),
+            )
+            .collect();
+        let up_to = |address: Address| totals[self.growth.partition_point(|&(at, _)| at < address)];
+        match self.program.pins.iter().find(|pin| up_to((pin.from.0, pin.to)) - up_to(pin.from) > pin.slack) {
+            Some(pin) => Err(self.program.source.refuse(pin.statement, "it assumes the size of code that hardening makes longer; give each place a label, and keep distances in `.long`")),
+            None => Ok(()),
+        }
+    }
+
+    /// The text with every change made.
+    pub fn apply(mut self, layout: Layout) -> Result<String, Error> {
+        self.refusal.take().map_or_else(|| self.check_pins(), Err)?;
+        let source = self.program.source;
+        let separator = if layout == Layout::Lines { "\n\t" } else { "; " };
+        let span = |change: &Change| match (change.side, source.statements[change.statement]) {
+            (Side::Behind, statement) => (statement.end, statement.end),
+            (Side::Ahead, statement) => (statement.start, statement.start),
+            (Side::Instead, statement) => (statement.start, statement.end),
+        };
+        self.changes.sort_by_key(|change| (span(change).0, change.side));
+
+        let (mut text, mut done) = (String::with_capacity(source.text.len() * 5 / 4), 0);
+        for change in &self.changes {
+            let ((start, end), lines) = (span(change), change.text.replace('\n', separator));
+            text.extend([
+                &source.text[done..start],
+                if change.side == Side::Behind { separator } else { "" },
+                &lines,
+            ]);
+            text.push_str(if change.side == Side::Ahead { separator } else { "" });
+            done = end;
+        }
+        text.push_str(&source.text[done..source.end]);
+        if !self.tail.is_empty() {
+            text.push_str("\n\t.att_syntax prefix\n\t.code64\n");
+            self.tail
+                .values()
+                .flat_map(|definition| definition.lines())
+                .for_each(|line| text.extend([if line.ends_with(':') { "" } else { "\t" }, line, "\n"]));
+        }
+        Ok(text)
+    }
+}

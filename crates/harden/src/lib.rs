@@ -1,0 +1,111 @@
+//! Assembly in, hardened assembly out; and the compiler wrapper that applies this to a whole build.
+//!
+//! There is no table of instructions here. The real assembler assembles a copy of the text with a marker on
+//! every statement, the bytes at the markers are decoded, and the text is edited with that knowledge. Each
+//! pass works so on the outcome of the one before, which is how policies combine: the thunks that one pass
+//! adds are hardened by the next like any other code.
+//!
+//! This errs towards refusing. What cannot be rewritten with its meaning intact is an error with its line.
+
+mod assembler;
+mod edit;
+mod passes;
+mod program;
+mod text;
+pub mod wrapper;
+
+use std::borrow::Cow;
+
+use mitigations::policy::Policy;
+use serde::{Deserialize, Serialize};
+
+pub use assembler::Assembler;
+pub use edit::Layout;
+
+use program::Program;
+use text::Source;
+
+/// What to harden against.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options {
+    /// The policy.
+    pub policy: Policy,
+    /// Functions to leave as they are, with the parts and clones that a compiler makes of them.
+    pub exempt: Vec<String>,
+}
+
+/// Why there is no hardened text.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The text does not assemble as it is. This holds the assembler's own messages.
+    #[error("{0}")]
+    Invalid(String),
+    /// Hardening would change what the code does, or leave some of it open.
+    #[error("{place}: cannot harden `{statement}`: {reason}")]
+    Refused {
+        /// The file and line, and the function if it is known.
+        place: String,
+        /// The statement at fault.
+        statement: String,
+        /// Why, and what would help.
+        reason: String,
+    },
+    /// A tool or a file could not be used.
+    #[error("{0}")]
+    Tool(String),
+}
+
+/// Hardens the assembly `input`, which messages call `name`. Returns `None` if it needs no change.
+pub fn harden(
+    input: &[u8],
+    name: &str,
+    assembler: &Assembler,
+    options: &Options,
+    layout: Layout,
+) -> Result<Option<Vec<u8>>, Error> {
+    // One character for each byte, so that strings in any encoding come through untouched.
+    let original = encoding_rs::mem::decode_latin1(input);
+    let outcome = rewrite(&original, name, assembler, options, layout);
+    if let Err(Error::Invalid(ours)) = &outcome {
+        // What failed was a marked or edited copy. Only the user's own text has messages that mean anything.
+        assembler.assemble(&text::named(name, &original), &[])?;
+        return Err(Error::Tool(format!(
+            "{name} assembles, but not once it is rewritten, so it cannot be hardened:\n{ours}"
+        )));
+    }
+    Ok(outcome?.map(|text| encoding_rs::mem::encode_latin1_lossy(&text).into_owned()))
+}
+
+fn rewrite(
+    original: &str,
+    name: &str,
+    assembler: &Assembler,
+    options: &Options,
+    layout: Layout,
+) -> Result<Option<String>, Error> {
+    let mut text = Cow::Borrowed(original);
+    let mut passes = passes::for_policy(&options.policy).into_iter().peekable();
+    let mut changed = false;
+    while passes.peek().is_some() {
+        let source = Source::new(&text, name, assembler.starts_in_intel_syntax());
+        if source.has_macros() {
+            text = Cow::Owned(text::expand(&source, assembler)?);
+            continue;
+        }
+        if !source.has_code() {
+            break;
+        }
+        let program = Program::read(&source, assembler, &options.exempt)?;
+        // The text is read again only after a pass has changed it.
+        for pass in passes.by_ref() {
+            let edits = pass(&program, &options.policy)?;
+            if !edits.is_empty() {
+                let edited = edits.apply(layout)?;
+                drop(program);
+                (text, changed) = (Cow::Owned(edited), true);
+                break;
+            }
+        }
+    }
+    Ok(changed.then(|| text.into_owned()))
+}

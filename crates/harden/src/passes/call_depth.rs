@@ -1,0 +1,152 @@
+//! `call-depth`: refills the return stack buffer before it runs dry.
+//!
+//! Threat: on Skylake-class CPUs, a return that finds the buffer empty is predicted from state that others can
+//! poison. A per-thread word is shifted right on each entry and left on each return; when that leaves zero,
+//! the buffer may be empty. Left open: unhardened libraries, signals, `longjmp` and exceptions all skew it.
+
+use iced_x86::{Mnemonic, Register};
+use mitigations::policy::Policy;
+
+use super::notes::{self, SHADOW_STACK};
+use super::thunks::{ret, shared};
+use crate::Error;
+use crate::edit::Edits;
+use crate::program::{Flow, Inst, Program, past_prefixes};
+
+/// Visible to other modules, so that a process has one word for each thread.
+const DEPTH: &str = "__spectax_call_depth";
+const BUFFER_ENTRIES: usize = 16;
+
+pub(super) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
+    let mut edits = Edits::new(program);
+    let red_zone = functions_using_the_red_zone(program);
+    for (index, inst) in
+        program.open().filter(|&(index, inst)| !program.function(index).own && inst.thunk.is_none())
+    {
+        // Code written by hand may pass flags into a function, or out of one.
+        let keep_flags = !program.is_compiled(index);
+        if inst.entry && !is_accounted(program, edits.past_preamble(index)) {
+            if program.defines("_start") {
+                return Err(program.refuse(index, "start-up code runs before there is any thread-local storage; exempt its functions with --exempt"));
+            }
+            let unwind = |bytes| edits.unwind(index, bytes);
+            let (save, restore) = saving(keep_flags, &unwind);
+            edits.on_entry(index, &edits.att(index, &format!("{save}\nsarq $5, %fs:(%rax)\n{restore}")));
+        }
+        if inst.flow == Flow::Return {
+            let thunk = return_thunk(&mut edits, policy, keep_flags, inst.popped());
+            edits.replace(index, &format!("jmp {thunk}"));
+        } else if is_tail_call(program, index) && !has_left(program, index) {
+            if keep_flags && red_zone[inst.function] {
+                return Err(program.refuse(
+                    index,
+                    "it jumps to another function, which may go on using this one's red zone",
+                ));
+            }
+            // The next function counts its own entry, so this one's must be taken back. Calling the thunk does that.
+            let leave = format!("call {}", return_thunk(&mut edits, policy, keep_flags, 0));
+            if inst.flow == Flow::Conditional {
+                let (mnemonic, target) = past_prefixes(program.source.text_of(inst.last));
+                let [leaving, on] = edits.labels();
+                edits.replace(
+                    index,
+                    &format!("{mnemonic} {leaving}\njmp {on}\n{leaving}:\n{leave}\njmp {target}\n{on}:"),
+                );
+            } else {
+                edits.before(index, &leave);
+            }
+        }
+    }
+    if !edits.is_empty() {
+        notes::withdraw(&mut edits, SHADOW_STACK);
+        if !(0..program.source.statements.len()).any(|statement| program.source.words(statement).0 == DEPTH) {
+            edits.define(DEPTH, |_| {
+                format!(
+                    ".section .tdata.{DEPTH},\"awTG\",@progbits,{DEPTH},comdat\n.p2align 3\n.weak {DEPTH}\n\
+                     .type {DEPTH}, @object\n.size {DEPTH}, 8\n{DEPTH}:\n.quad 1 << 63"
+                )
+            });
+        }
+    }
+    Ok(edits)
+}
+
+/// The lines that free `%rax` and point it at the word, and those that put everything back.
+fn saving(keep_flags: bool, unwind: &dyn Fn(i32) -> String) -> (String, String) {
+    let (more, less) = (unwind(8), unwind(-8));
+    let (save, restore) =
+        (format!("push %rax{more}\nmovq {DEPTH}@gottpoff(%rip), %rax"), format!("pop %rax{less}"));
+    if keep_flags {
+        (format!("pushfq{more}\n{save}"), format!("{restore}\npopfq{less}"))
+    } else {
+        (save, restore)
+    }
+}
+
+fn return_thunk(edits: &mut Edits, policy: &Policy, keep_flags: bool, popped: u16) -> String {
+    shared(
+        edits,
+        &format!("depth_return{popped}{}", if keep_flags { "_flags" } else { "" }),
+        policy,
+        |edits| {
+            let (save, restore) = saving(keep_flags, &|bytes| format!("\n.cfi_adjust_cfa_offset {bytes}"));
+            let (leave, [refill]) = (format!("{restore}\n{}\nint3", ret(popped)), edits.labels());
+            let calls = edits
+                .labels::<BUFFER_ENTRIES>()
+                .map(|next| format!("call {next}\nint3\n{next}:\n.cfi_adjust_cfa_offset 8\n"))
+                .concat();
+            let pushed = BUFFER_ENTRIES * 8;
+            format!(
+                "{save}\nshlq $5, %fs:(%rax)\njz {refill}\n.cfi_remember_state\n{leave}\n{refill}:\n.cfi_restore_state\n\
+             {calls}lea {pushed}(%rsp), %rsp\n.cfi_adjust_cfa_offset -{pushed}\nmovq $-1, %fs:(%rax)\n{leave}"
+            )
+        },
+    )
+}
+
+fn is_accounted(program: &Program, start: usize) -> bool {
+    let mut first = program.insts[start..].iter().filter(|inst| !inst.is(Mnemonic::Lfence)).take(3);
+    first.any(|inst| program.source.text_of(inst.last).contains(DEPTH))
+}
+
+fn is_tail_call(program: &Program, index: usize) -> bool {
+    let inst = &program.insts[index];
+    match (inst.flow, inst.target) {
+        (Flow::Jump | Flow::Conditional, Some(target)) => {
+            program.insts[target].entry && !program.function(target).own && !loops_back(program, inst, target)
+        }
+        (Flow::Jump | Flow::Conditional, None) => inst.destination.is_none(),
+        (Flow::IndirectJump, _) => program.is_compiled(index) && program.function(index).taken.is_empty(),
+        _ => false,
+    }
+}
+
+/// Whether a jump to a function's first instruction names a label behind the function's own.
+fn loops_back(program: &Program, jump: &Inst, target: usize) -> bool {
+    let label = past_prefixes(program.source.text_of(jump.last)).1;
+    program.insts[target].function == jump.function
+        && label.starts_with(|c: char| c == '.' || c.is_ascii_digit())
+        && !label.contains('$')
+}
+
+/// Whether the thunk is called just before this jump.
+fn has_left(program: &Program, index: usize) -> bool {
+    let near = program.insts[..index]
+        .iter()
+        .rev()
+        .take_while(|inst| inst.falls)
+        .find(|inst| !inst.is(Mnemonic::Lfence));
+    near.is_some_and(|call| {
+        call.flow == Flow::Call && call.target.is_some_and(|target| program.function(target).own)
+    })
+}
+
+fn functions_using_the_red_zone(program: &Program) -> Vec<bool> {
+    let mut using = vec![false; program.functions.len()];
+    for inst in &program.insts {
+        using[inst.function] |= inst.code.memory_base() == Register::RSP
+            && inst.code.memory_displacement64().cast_signed() < 0
+            && inst.code.op0_register() != Register::RSP;
+    }
+    using
+}

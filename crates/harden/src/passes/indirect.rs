@@ -1,0 +1,160 @@
+//! Indirect calls and jumps: `retpoline`, and the part of `lvi-cfi` that takes targets out of memory.
+//!
+//! Threats: a target predicted from poisoned state (Spectre v2), and one injected into the load that fetches it
+//! (LVI). A branch through memory loads and jumps in one step, so it is split in two. Where no register is
+//! free for that, the target goes onto the stack, past the red zone, and a return takes it from there.
+
+use iced_x86::Register;
+use mitigations::policy::{Part, Policy};
+
+use super::att_name;
+use super::notes::{self, BRANCH_TRACKING, SHADOW_STACK};
+use super::thunks::{call_over_trap, shared};
+use crate::Error;
+use crate::edit::Edits;
+use crate::program::effects::{GENERAL, RSP, general, lowest_register};
+use crate::program::{Flow, Program, past_prefixes};
+
+/// A leaf function may keep data in this many bytes below `%rsp`, even across a jump.
+const RED_ZONE: i32 = 128;
+
+pub(super) fn rewrite<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
+    let (mut edits, retpoline) = (Edits::new(program), policy.has(Part::Retpoline));
+    let mut returns_elsewhere = false;
+    for (index, inst) in program.open().filter(|(_, inst)| inst.flow.is_indirect() && !inst.tls.member) {
+        let text = if !inst.has_memory_operand() {
+            if !retpoline {
+                continue;
+            }
+            through_retpoline(&mut edits, index, inst.code.op0_register(), policy)
+        } else if let Some(register) = free_register(program, index) {
+            let branch = if retpoline {
+                through_retpoline(&mut edits, index, register, policy)
+            } else {
+                through_register(&edits, index, register)
+            };
+            format!("{}\n{branch}", fetch(&edits, index, Some(register), 0)?)
+        } else {
+            returns_elsewhere = true;
+            through_stack(&mut edits, index, retpoline)?
+        };
+        returns_elsewhere |= retpoline;
+        edits.replace(index, &text);
+    }
+    if returns_elsewhere {
+        notes::withdraw(&mut edits, SHADOW_STACK | BRANCH_TRACKING);
+    }
+    Ok(edits)
+}
+
+fn free_register(program: &Program, index: usize) -> Option<Register> {
+    let inst = &program.insts[index];
+    // No compiler's convention passes anything in %r11, or keeps it across a call to an unknown function.
+    if program.is_compiled(index)
+        && (inst.flow == Flow::IndirectCall || program.function(index).taken.is_empty())
+    {
+        return Some(Register::R11);
+    }
+    let free = GENERAL & !RSP & !program.live()[index];
+    lowest_register(if free & general(Register::R11) != 0 { general(Register::R11) } else { free })
+}
+
+fn through_register(edits: &Edits, index: usize, register: Register) -> String {
+    let inst = &edits.program.insts[index];
+    let untracked = if inst.code.segment_prefix() == Register::DS { "notrack " } else { "" };
+    edits.att(
+        index,
+        &format!("{untracked}{} *{}", if inst.flow.is_call() { "call" } else { "jmp" }, att_name(register)),
+    )
+}
+
+fn through_retpoline(edits: &mut Edits, index: usize, register: Register, policy: &Policy) -> String {
+    let name = att_name(register);
+    if edits.program.insts[index].flow.is_call() {
+        let body = |edits: &mut Edits| {
+            format!("{}\n.cfi_adjust_cfa_offset 8\nmov {name}, (%rsp)\nret\nint3", call_over_trap(edits))
+        };
+        return format!("call {}", shared(edits, &format!("retpoline_{}", &name[1..]), policy, body));
+    }
+    // In place, so that the unwind table of its own function covers it.
+    let (call, unwind) = (call_over_trap(edits), |bytes| edits.unwind(index, bytes));
+    let text = format!(
+        "lea -{RED_ZONE}(%rsp), %rsp{}\n{call}{}\nmov {name}, (%rsp)\nret ${RED_ZONE}{}",
+        unwind(RED_ZONE),
+        unwind(8),
+        unwind(-RED_ZONE - 8)
+    );
+    edits.att(index, &text)
+}
+
+fn through_stack(edits: &mut Edits, index: usize, retpoline: bool) -> Result<String, Error> {
+    let call = retpoline.then(|| call_over_trap(edits));
+    let [inner, outer] = edits.labels();
+    let unwind = |bytes| edits.unwind(index, bytes);
+    let steer = call
+        .map(|call| format!("{call}{}\nlea 8(%rsp), %rsp{}\n", unwind(8), unwind(-8)))
+        .unwrap_or_default();
+    let (open, below, close) = if edits.program.insts[index].flow.is_call() {
+        (
+            format!("jmp {outer}\n{inner}:{}", unwind(8)),
+            8,
+            format!("ret{}\n{outer}:\ncall {inner}", unwind(-16)),
+        )
+    } else {
+        (
+            format!("lea -{RED_ZONE}(%rsp), %rsp{}", unwind(RED_ZONE)),
+            RED_ZONE,
+            format!("ret ${RED_ZONE}{}", unwind(-RED_ZONE - 8)),
+        )
+    };
+    Ok(format!(
+        "{}\n{}{}\n{}",
+        edits.att(index, &open),
+        fetch(edits, index, None, below)?,
+        unwind(8),
+        edits.att(index, &(steer + &close))
+    ))
+}
+
+/// Loads a branch's target into a register, or pushes it, with `%rsp` lower by `below` than at the branch.
+fn fetch(edits: &Edits, index: usize, into: Option<Register>, below: i32) -> Result<String, Error> {
+    let (program, inst) = (edits.program, &edits.program.insts[index]);
+    let code = &inst.code;
+    let att = |operand: &str| {
+        into.map_or_else(
+            || format!("pushq {operand}"),
+            |register| format!("movq {operand}, {}", att_name(register)),
+        )
+    };
+    let segment =
+        Some(code.segment_prefix()).filter(|segment| matches!(segment, Register::FS | Register::GS));
+    let moved = code.memory_base() == Register::RSP && below != 0;
+
+    // The text is best, since it keeps whatever symbols the operand has.
+    if !inst.spelled && !moved && (inst.first == inst.last || segment.is_none()) {
+        let operand = past_prefixes(program.source.text_of(inst.last)).1;
+        return Ok(match (program.source.contexts[inst.last].intel, into) {
+            (None, _) => att(&operand.replacen('*', "", 1)),
+            (Some(prefix), Some(register)) => {
+                format!("mov {}, {operand}", &att_name(register)[usize::from(!prefix)..])
+            }
+            (Some(_), None) if operand.to_lowercase().contains("qword") => format!("push {operand}"),
+            (Some(_), None) => format!("push qword ptr {operand}"),
+        });
+    }
+    if inst.relocated || code.is_ip_rel_memory_operand() {
+        return Err(program.refuse(
+            index,
+            "its operand cannot be reused; write the instruction with a mnemonic, on one line",
+        ));
+    }
+    let name = |register| if register == Register::None { String::new() } else { att_name(register) };
+    let displacement = code.memory_displacement64().cast_signed() + if moved { i64::from(below) } else { 0 };
+    let registers = match (code.memory_base(), code.memory_index()) {
+        (Register::None, Register::None) => String::new(),
+        (base, Register::None) => format!("({})", name(base)),
+        (base, scaled) => format!("({},{},{})", name(base), name(scaled), code.memory_index_scale()),
+    };
+    let segment = segment.map(|segment| att_name(segment) + ":").unwrap_or_default();
+    Ok(edits.att(index, &att(&format!("{segment}{displacement}{registers}"))))
+}

@@ -1,0 +1,40 @@
+//! The passes, in the order in which they run. Each leaves alone what it has done before, so hardening twice
+//! changes nothing.
+
+mod call_depth;
+mod fences;
+mod indirect;
+mod notes;
+mod plain;
+mod seses;
+mod thunks;
+
+use mitigations::policy::{Part, Policy};
+
+use crate::Error;
+use crate::edit::Edits;
+use crate::program::Program;
+
+pub(crate) type Pass = for<'a> fn(&'a Program<'a>, &Policy) -> Result<Edits<'a>, Error>;
+
+pub(crate) fn for_policy(policy: &Policy) -> Vec<Pass> {
+    let any = |parts: &[Part]| parts.iter().any(|&part| policy.has(part));
+    let passes: [(bool, Pass); 6] = [
+        (true, plain::one_instruction_to_a_statement),
+        (true, plain::branches_that_can_stretch),
+        (any(&[Part::ReturnThunk]), thunks::returns),
+        (any(&[Part::CallDepth]), call_depth::account),
+        (any(&[Part::LviCfi, Part::Retpoline]), indirect::rewrite),
+        (any(&[Part::LviCfi, Part::Branch, Part::Sls]), fences::place),
+    ];
+    passes.into_iter().filter_map(|(wanted, pass)| wanted.then_some(pass)).collect()
+}
+
+/// A register's name in AT&T syntax.
+fn att_name(register: iced_x86::Register) -> String {
+    format!("%{register:?}").to_lowercase()
+}
+
+fn byte_directive(bytes: &[u8]) -> String {
+    format!(".byte {}", Vec::from_iter(bytes.iter().map(|byte| format!("{byte:#04x}"))).join(", "))
+}

@@ -1,0 +1,154 @@
+//! Puts the code into a form in which anything can be inserted between any two instructions.
+
+use iced_x86::{Mnemonic, OpKind};
+use mitigations::policy::{Part, Policy};
+
+use super::byte_directive;
+use crate::Error;
+use crate::edit::Edits;
+use crate::program::{Flow, Inst, Program, past_prefixes};
+use crate::text::{Emission, Token, tokens};
+
+/// Splits each statement that holds the start of more than one instruction.
+pub(super) fn one_instruction_to_a_statement<'a>(
+    program: &'a Program<'a>,
+    _: &Policy,
+) -> Result<Edits<'a>, Error> {
+    let (source, mut edits) = (program.source, Edits::new(program));
+    let inner: Vec<(usize, &Inst)> = program.open().filter(|(_, inst)| inst.inner).collect();
+    for group in inner.chunk_by(|(_, a), (_, b)| a.first == b.first) {
+        let (index, inst) = group[0];
+        if source.emission(inst.first) == Some(Emission::Mnemonic) {
+            // `fstsw` and its like stand for `fwait` and `fnstsw`.
+            let waiting = source
+                .text_of(inst.first)
+                .strip_prefix(['f', 'F'])
+                .filter(|_| program.insts[index - 1].is(Mnemonic::Wait));
+            let rest = waiting
+                .ok_or_else(|| program.refuse(index, "it stands for several instructions; write them out"))?;
+            edits.rewrite(inst.first, &format!("fwait\nfn{rest}"));
+            continue;
+        }
+        let symbolic = tokens(source.words(inst.first).1).any(|token| {
+            matches!(token, Token::Name(name) if name == "." || program.defines(name))
+                || matches!(token, Token::Numbered(..))
+        });
+        let Some((start, mut bytes)) = program.fixed_bytes(inst, inst.first).filter(|_| !symbolic) else {
+            return Err(source.refuse(
+                inst.first,
+                "it holds several instructions and an address; give each a line of its own",
+            ));
+        };
+        let (mut lines, mut at) = (Vec::new(), start);
+        for (_, inst) in group {
+            let before;
+            (before, bytes) = bytes.split_at(usize::try_from(inst.code.ip() - at).unwrap_or(0));
+            lines.push(byte_directive(before));
+            at = inst.code.ip();
+        }
+        lines.push(byte_directive(bytes));
+        edits.rewrite(inst.first, &lines.join("\n"));
+    }
+    Ok(edits)
+}
+
+/// Makes every direct branch name its target and reach it at any distance, and writes out the string
+/// instructions that load and branch in one step, where no fence would fit.
+pub(super) fn branches_that_can_stretch<'a>(
+    program: &'a Program<'a>,
+    policy: &Policy,
+) -> Result<Edits<'a>, Error> {
+    let mut edits = Edits::new(program);
+    let covers_returns = [Part::LviCfi, Part::Branch, Part::Retpoline, Part::ReturnThunk, Part::CallDepth]
+        .iter()
+        .any(|&part| policy.has(part));
+    // An exempt function's branches may span hardened code too.
+    for (index, inst) in program.insts.iter().enumerate() {
+        let exempt = program.function(index).exempt;
+        if inst.flow == Flow::Far && covers_returns && !exempt {
+            return Err(program.refuse(
+                index,
+                "a far branch loads its target and jumps in one step; exempt its function with --exempt",
+            ));
+        }
+        if inst.destination.is_some() && !inst.relocated || inst.is_short_only() {
+            stretch(&mut edits, index)?;
+        }
+        if is_repeated_comparison(inst) && (policy.has(Part::Seses) || policy.has(Part::Lvi)) && !exempt {
+            write_out(&mut edits, index)?;
+        }
+    }
+    Ok(edits)
+}
+
+fn is_repeated_comparison(inst: &Inst) -> bool {
+    inst.code.is_string_instruction()
+        && inst.code.rflags_modified() != 0
+        && (inst.code.has_repe_prefix() || inst.code.has_repne_prefix())
+}
+
+fn stretch(edits: &mut Edits, index: usize) -> Result<(), Error> {
+    let (program, inst) = (edits.program, &edits.program.insts[index]);
+    let operand = past_prefixes(program.source.text_of(inst.last)).1;
+    let counts = tokens(operand)
+        .any(|token| matches!(token, Token::Name(".") | Token::Number(_) | Token::Other(b'+' | b'-')));
+    let named = !inst.spelled && !counts;
+    if named && !(inst.is_short_only() && may_outgrow(program, index)) {
+        return Ok(());
+    }
+    let target = if named {
+        operand.to_owned()
+    } else {
+        let target = inst
+            .target
+            .ok_or_else(|| program.refuse(index, "it branches by a fixed distance, to no instruction"))?;
+        let [label] = edits.labels();
+        edits.before(target, &format!("{label}:"));
+        label
+    };
+    let mnemonic = format!("{:?}", inst.code.mnemonic()).to_lowercase();
+    if !inst.is_short_only() {
+        edits.replace(index, &format!("{mnemonic} {target}"));
+        return Ok(());
+    }
+    // `loop` counts in %ecx if it has an address-size prefix.
+    let prefix =
+        if !inst.code.is_jcx_short() && program.bytes(inst).first() == Some(&0x67) { "addr32 " } else { "" };
+    let [far, on] = edits.labels();
+    edits.replace(index, &format!("{prefix}{mnemonic} {far}\njmp {on}\n{far}:\njmp {target}\n{on}:"));
+    Ok(())
+}
+
+/// Whether a branch of at most 128 bytes spans more than a few plain instructions.
+fn may_outgrow(program: &Program, index: usize) -> bool {
+    let Some(target) = program.insts[index].target else { return true };
+    let span = &program.insts[index.min(target)..index.max(target)];
+    let packed = span.windows(2).all(|pair| pair[0].code.next_ip() == pair[1].code.ip());
+    let local = |inst: &Inst| {
+        matches!(inst.flow, Flow::Next | Flow::Jump | Flow::Conditional)
+            && !inst.entry
+            && !is_repeated_comparison(inst)
+    };
+    let bytes: usize =
+        span.iter().filter(|inst| !inst.is(Mnemonic::Lfence)).map(|inst| inst.code.len() + 12).sum();
+    !(packed && bytes <= 100 && span.iter().all(local))
+}
+
+/// Neither `jrcxz` nor `lea` changes a flag, so the loop leaves exactly what the instruction would.
+fn write_out(edits: &mut Edits, index: usize) -> Result<(), Error> {
+    let (program, inst) = (edits.program, &edits.program.insts[index]);
+    if inst.code.op_kinds().any(|kind| matches!(kind, OpKind::MemoryESEDI | OpKind::MemorySegESI)) {
+        return Err(program
+            .refuse(index, "a repeated comparison with 32-bit addresses cannot be written out as a loop"));
+    }
+    let once: Vec<u8> =
+        program.bytes(inst).iter().copied().filter(|byte| !matches!(byte, 0xf2 | 0xf3)).collect();
+    let again = if inst.code.has_repne_prefix() { "jne" } else { "je" };
+    let [top, done] = edits.labels();
+    let text = format!(
+        "{top}:\njrcxz {done}\n{}\nlea -1(%rcx), %rcx\n{again} {top}\n{done}:",
+        byte_directive(&once)
+    );
+    edits.replace(index, &edits.att(index, &text));
+    Ok(())
+}

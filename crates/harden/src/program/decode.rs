@@ -1,0 +1,234 @@
+//! Decodes the bytes of each statement, and tells instructions spelled as numbers from data.
+//!
+//! Numbers are code if control can be seen to reach them, or if they lead straight into a mnemonic. Where it
+//! could be either, hardening might corrupt a table and skipping might leave code open, so that is an error.
+
+use std::collections::HashMap;
+
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
+use object::SymbolKind;
+
+use super::instruction::{Flow, Inst};
+use super::probe::{Address, Piece, Probe, Symbol};
+use super::references::References;
+use crate::Error;
+use crate::text::{Emission, Kind, Source};
+
+/// Whether control runs on from the last instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Onward {
+    No,
+    /// After a call, which may never return.
+    Perhaps,
+    Yes,
+}
+
+struct Sweep<'a> {
+    source: &'a Source<'a>,
+    references: &'a References<'a>,
+    symbols: &'a HashMap<Address, Symbol>,
+    piece: &'a Piece,
+    insts: &'a mut Vec<Inst>,
+    onward: Onward,
+    /// Whether only padding lies between the last instruction and here.
+    joined: bool,
+}
+
+/// Every instruction, in order of section and offset.
+pub(super) fn instructions(
+    source: &Source,
+    probe: &Probe,
+    references: &References,
+) -> Result<Vec<Inst>, Error> {
+    // Of the symbols at one place, the one with a type says most, and then one that other files can name.
+    let mut symbols: HashMap<Address, Symbol> = HashMap::new();
+    for symbol in probe.symbols.values() {
+        let rank = |symbol: &Symbol| {
+            (symbol.kind == SymbolKind::Text, symbol.kind != SymbolKind::Unknown, symbol.global)
+        };
+        symbols
+            .entry(symbol.at)
+            .and_modify(|kept| *kept = if rank(symbol) > rank(kept) { *symbol } else { *kept })
+            .or_insert(*symbol);
+    }
+    let mut insts = Vec::new();
+    for piece in probe.pieces.iter().filter(|piece| piece.executable && !piece.bytes.is_empty()) {
+        if piece.marks.first().is_none_or(|&(offset, _)| offset > 0) {
+            return Err(
+                source.refuse(0, "this file has an executable section that spectax did not recognise as one")
+            );
+        }
+        Sweep {
+            source,
+            references,
+            symbols: &symbols,
+            piece,
+            insts: &mut insts,
+            onward: Onward::No,
+            joined: false,
+        }
+        .run()?;
+    }
+    Ok(insts)
+}
+
+impl Sweep<'_> {
+    fn emission(&self, position: usize) -> Option<Emission> {
+        let &(offset, statement) = self.piece.marks.get(position)?;
+        self.source.emission(statement).filter(|_| self.piece.end_of(position) > offset)
+    }
+
+    fn run(&mut self) -> Result<(), Error> {
+        let mut position = 0;
+        while let Some(&(_, statement)) = self.piece.marks.get(position) {
+            let code = match self.emission(position) {
+                None if self.onward == Onward::Perhaps
+                    && matches!(self.source.words(statement).0, ".size" | ".cfi_endproc") =>
+                {
+                    self.onward = Onward::No;
+                    None
+                }
+                None | Some(Emission::Padding) => None,
+                Some(Emission::Mnemonic) => {
+                    Some(self.decode(position).map_err(|reason| self.source.refuse(statement, reason))?)
+                }
+                Some(Emission::Data | Emission::Text) => {
+                    let code = self.as_code(position)?;
+                    if code.is_none() {
+                        // The rest of a table is a table too.
+                        while matches!(self.emission(position + 1), Some(Emission::Data | Emission::Text)) {
+                            position += 1;
+                        }
+                        (self.onward, self.joined) = (Onward::No, false);
+                    }
+                    code
+                }
+            };
+            position += 1;
+            if let Some((insts, next)) = code {
+                insts.into_iter().try_for_each(|inst| self.push(inst))?;
+                position = next;
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, inst: Inst) -> Result<(), Error> {
+        if self.source.contexts[inst.last].narrow {
+            return Err(self.source.refuse(inst.last, "only 64-bit code can be hardened"));
+        }
+        if let Some(previous) = self.insts.last_mut().filter(|_| self.joined) {
+            previous.falls = previous.flow.may_go_on();
+        }
+        self.onward = match inst.flow {
+            Flow::Call | Flow::IndirectCall => Onward::Perhaps,
+            _ if matches!(inst.code.mnemonic(), Mnemonic::Syscall | Mnemonic::Int | Mnemonic::Hlt) => {
+                Onward::Perhaps
+            }
+            flow if flow.may_go_on() => Onward::Yes,
+            _ => Onward::No,
+        };
+        self.joined = true;
+        self.insts.push(inst);
+        Ok(())
+    }
+
+    /// Decodes from the mark at `position` until an instruction ends where a statement does. Also gives the
+    /// position after that.
+    fn decode(&self, mut position: usize) -> Result<(Vec<Inst>, usize), &'static str> {
+        let (piece, mut insts) = (self.piece, Vec::new());
+        let start = piece.marks[position].0;
+        let mut decoder = Decoder::with_ip(64, piece.slice(start, u64::MAX), start, DecoderOptions::NONE);
+        loop {
+            let code: Instruction = decoder.decode();
+            if code.is_invalid() {
+                return Err("its bytes are no instruction that spectax knows");
+            }
+            let (offset, first) = piece.marks[position];
+            let mut spelled = self.emission(position) != Some(Emission::Mnemonic);
+            while piece.end_of(position) < code.next_ip() {
+                position += 1;
+                let statement = piece.marks[position].1;
+                if self.source.statements[statement].kind == Kind::Label
+                    && self.references.of(statement).any()
+                {
+                    return Err("a label that is in use lies inside this instruction");
+                }
+                spelled = self.emission(position) != Some(Emission::Mnemonic);
+            }
+            let relocations = piece.relocations_in(code.ip(), code.next_ip());
+            insts.push(Inst::new(
+                code,
+                piece.index,
+                (first, piece.marks[position].1),
+                offset < code.ip(),
+                spelled,
+                relocations,
+            ));
+            if piece.end_of(position) == code.next_ip() {
+                return Ok((insts, position + 1));
+            }
+        }
+    }
+
+    /// Decodes a whole run of numbers. Gives its last instruction, and the position after the run.
+    fn decode_run(&self, mut position: usize) -> Option<(Inst, usize)> {
+        loop {
+            let (insts, next) = self.decode(position).ok()?;
+            if self.emission(next) != Some(Emission::Data) || !insts.last()?.spelled {
+                return Some((*insts.last()?, next));
+            }
+            position = next;
+        }
+    }
+
+    /// The instructions that the numbers at `position` spell, if they are code.
+    fn as_code(&self, position: usize) -> Result<Option<(Vec<Inst>, usize)>, Error> {
+        let (offset, statement) = self.piece.marks[position];
+        let address = (self.piece.index, offset);
+        let (uses, symbol) = (self.references.at(address), self.symbols.get(&address));
+        let kind = symbol.map(|symbol| symbol.kind);
+        if self.onward == Onward::Yes
+            || kind == Some(SymbolKind::Text)
+            || (uses.branched || uses.called) && kind != Some(SymbolKind::Data)
+        {
+            let refuse =
+                |reason| self.source.refuse(statement, format!("control reaches these bytes, but {reason}"));
+            return self.decode(position).map(Some).map_err(refuse);
+        }
+        if kind == Some(SymbolKind::Data)
+            || self.emission(position) == Some(Emission::Text)
+            || self.is_called_over(position)
+        {
+            return Ok(None);
+        }
+        let Some((last, after)) = self.decode_run(position) else { return Ok(None) };
+        let named = uses.any() || symbol.is_some_and(|symbol| symbol.global);
+        let leads_on =
+            !last.spelled || last.flow.may_go_on() && self.emission(after) == Some(Emission::Mnemonic);
+        if leads_on || self.onward == Onward::Perhaps && !named {
+            return Ok(self.decode(position).ok());
+        }
+        if named && matches!(last.flow, Flow::Return | Flow::IndirectJump) && last.code.len() <= 3 {
+            let reason =
+                "these bytes may be code or data; give their label a `.type` of @function or @object";
+            return Err(self.source.refuse(statement, reason));
+        }
+        Ok(None)
+    }
+
+    /// Whether the call before `position` jumps to just behind these bytes, in order to push their address.
+    fn is_called_over(&self, position: usize) -> bool {
+        let Some(call) =
+            self.insts.last().filter(|call| self.joined && call.flow == Flow::Call && !call.relocated)
+        else {
+            return false;
+        };
+        let behind = (position..self.piece.marks.len())
+            .find(|&later| self.emission(later) == Some(Emission::Mnemonic));
+        let target = call.code.near_branch_target();
+        behind.is_some_and(|behind| {
+            target > self.piece.marks[position].0 && target <= self.piece.marks[behind].0
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! What each instruction reads and writes.
+
+use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess, Register, RflagsBits};
+
+use super::{Flow, Inst};
+
+/// A set of registers and flags, one bit each: the 16 general registers, the low and the upper parts of the 32
+/// vector registers, 8 masks, x87 and MMX as one, and the flags.
+pub(crate) type Locations = u128;
+
+pub(crate) const GENERAL: Locations = 0xffff;
+pub(crate) const RSP: Locations = general(Register::RSP);
+const X87: Locations = 1 << 88;
+const FIRST_FLAG: u32 = 89;
+pub(crate) const FLAGS: Locations = 0x7f << FIRST_FLAG;
+pub(crate) const EVERYTHING: Locations = (1 << 96) - 1;
+
+/// The bit of a 64-bit general register.
+pub(crate) const fn general(register: Register) -> Locations {
+    1 << (register as u32 - Register::RAX as u32)
+}
+
+/// The 64-bit general register of the lowest bit.
+pub(crate) fn lowest_register(locations: Locations) -> Option<Register> {
+    (locations & GENERAL != 0).then(|| Register::RAX + locations.trailing_zeros())
+}
+
+pub(crate) fn locations(register: Register) -> Locations {
+    let number = register.number();
+    if register.is_gpr() {
+        general(register.full_register())
+    } else if register.is_xmm() {
+        1 << (16 + number)
+    } else if register.is_vector_register() {
+        1 << (16 + number) | 1 << (48 + number)
+    } else if register.is_k() {
+        1 << (80 + number)
+    } else if register.is_st() || register.is_mm() {
+        X87
+    } else {
+        0
+    }
+}
+
+fn flags(bits: u32) -> Locations {
+    let x87 = RflagsBits::C0 | RflagsBits::C1 | RflagsBits::C2 | RflagsBits::C3;
+    Locations::from(bits & 0x7f) << FIRST_FLAG | if bits & x87 != 0 { X87 } else { 0 }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Effects {
+    pub reads: Locations,
+    /// What it may change.
+    pub writes: Locations,
+    /// What it always replaces as a whole.
+    pub kills: Locations,
+    /// The registers that form the addresses that it touches.
+    pub addresses: Locations,
+    pub loads: bool,
+    pub stores: bool,
+    /// It loads, stores, prefetches or flushes. The stack access of a call or a return does not count.
+    pub touches_memory: bool,
+}
+
+pub(super) fn of_all(insts: &[Inst]) -> Vec<Effects> {
+    let mut factory = InstructionInfoFactory::new();
+    insts.iter().map(|inst| of(inst, &mut factory)).collect()
+}
+
+fn of(inst: &Inst, factory: &mut InstructionInfoFactory) -> Effects {
+    let (code, mut effects) = (&inst.code, Effects::default());
+    if matches!(code.mnemonic(), Mnemonic::Nop | Mnemonic::Reservednop) {
+        return effects;
+    }
+    let reads = |access| {
+        matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
+    };
+    let writes = |access| {
+        matches!(
+            access,
+            OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
+        )
+    };
+    let info = factory.info(code);
+    for used in info.used_registers() {
+        let (register, access) = (used.register(), used.access());
+        let bits = locations(register);
+        effects.reads |= if reads(access) { bits } else { 0 };
+        effects.writes |= if writes(access) { bits } else { 0 };
+        let whole = !(register.is_gpr8() || register.is_gpr16() || bits == X87);
+        effects.kills |= if access == OpAccess::Write && whole { bits } else { 0 };
+    }
+    for used in info.used_memory() {
+        effects.addresses |= locations(used.base()) | locations(used.index());
+        effects.loads |= reads(used.access());
+        effects.stores |= writes(used.access());
+    }
+    let explicit = inst.has_memory_operand() && !inst.is(Mnemonic::Lea);
+    if explicit {
+        effects.addresses |= locations(code.memory_base()) | locations(code.memory_index());
+    }
+    effects.touches_memory =
+        explicit || (effects.loads || effects.stores) && !inst.flow.is_call() && inst.flow != Flow::Return;
+
+    effects.reads |= flags(code.rflags_read());
+    effects.writes |= flags(code.rflags_modified());
+    // With a count of zero, these leave the flags alone.
+    let counted = code.is_string_instruction() && (code.has_rep_prefix() || code.has_repne_prefix())
+        || code.op_count() > 1
+            && code.op_register(code.op_count() - 1) == Register::CL
+            && is_shift(code.mnemonic());
+    effects.kills |= if counted { 0 } else { flags(code.rflags_modified()) & FLAGS };
+    effects
+}
+
+fn is_shift(mnemonic: Mnemonic) -> bool {
+    use Mnemonic::{Rcl, Rcr, Rol, Ror, Sal, Sar, Shl, Shld, Shr, Shrd};
+    matches!(mnemonic, Rcl | Rcr | Rol | Ror | Sal | Sar | Shl | Shld | Shr | Shrd)
+}

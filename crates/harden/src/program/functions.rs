@@ -1,0 +1,99 @@
+//! Groups instructions into functions.
+
+use std::collections::HashMap;
+
+use object::SymbolKind;
+
+use super::probe::Probe;
+use super::{Inst, OWN_SYMBOL, inst_at};
+use crate::text::{Kind, Source};
+
+/// The code from one function symbol to the next, with the parts that a compiler has moved out of it.
+#[derive(Debug, Default)]
+pub(crate) struct Function {
+    /// A compiler wrote it, to a calling convention that we know.
+    pub compiled: bool,
+    pub exempt: bool,
+    /// It is one of the hardener's own thunks.
+    pub own: bool,
+    /// The instructions inside it that an indirect jump may reach.
+    pub taken: Vec<usize>,
+}
+
+/// The function that `name` is an outlying part of.
+fn parent(name: &str) -> Option<&str> {
+    [".cold", ".__part.", ".eh"]
+        .iter()
+        .find_map(|mark| {
+            name.rsplit_once(mark)
+                .filter(|(_, rest)| rest.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
+        })
+        .map(|(parent, _)| parent)
+}
+
+pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt: &[String]) -> Vec<Function> {
+    let compiled = source.is_compiled();
+    let labels =
+        (0..source.statements.len()).filter(|&statement| source.statements[statement].kind == Kind::Label);
+    let inline: HashMap<&str, bool> =
+        labels.map(|label| (source.words(label).0, source.contexts[label].inline)).collect();
+
+    let mut starts: Vec<(usize, &str, bool)> = Vec::new();
+    for (name, symbol) in
+        probe.symbols.iter().filter(|(_, symbol)| symbol.kind == SymbolKind::Text || symbol.global)
+    {
+        starts.extend(
+            inst_at(source, probe, insts, symbol.at).map(|index| (index, name.as_str(), symbol.global)),
+        );
+    }
+    starts.sort_unstable();
+
+    // The first stands for code that no symbol names.
+    let mut functions = vec![Function::default()];
+    let (mut by_name, mut at) = (HashMap::new(), HashMap::new());
+    let (parts, whole): (Vec<_>, Vec<_>) = starts
+        .chunk_by(|a, b| a.0 == b.0)
+        .partition(|names| names.iter().all(|(_, name, global)| !global && parent(name).is_some()));
+    for names in whole.into_iter().chain(parts) {
+        let (index, name, _) = names[0];
+        let of = parent(name).filter(|_| names.len() == 1).and_then(|parent| by_name.get(parent).copied());
+        if let Some(function) = of {
+            at.insert(index, function);
+            continue;
+        }
+        let any = |test: &dyn Fn(&str) -> bool| names.iter().any(|(_, name, _)| test(name));
+        // Clones are named like `f.isra.0`.
+        let is_exempt = |name: &str| {
+            exempt.iter().any(|exempt| {
+                name.strip_prefix(exempt).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            })
+        };
+        at.insert(index, functions.len());
+        by_name.extend(names.iter().map(|(_, name, _)| (*name, functions.len())));
+        functions.push(Function {
+            compiled: compiled
+                && !any(&|name| {
+                    inline.get(name) == Some(&true)
+                        || name.starts_with("__regcall")
+                        || name.starts_with(OWN_SYMBOL)
+                }),
+            exempt: any(&is_exempt),
+            own: any(&|name| name.starts_with(OWN_SYMBOL)),
+            taken: Vec::new(),
+        });
+        let inst = &mut insts[index];
+        // A function whose address a table holds is called through it.
+        (inst.entry, inst.taken, inst.recorded) = (true, inst.taken || inst.recorded, false);
+        inst.global = names.iter().any(|&(_, _, global)| global);
+    }
+
+    let (mut function, mut section) = (0, usize::MAX);
+    for (index, inst) in insts.iter_mut().enumerate() {
+        function = at.get(&index).copied().unwrap_or(if inst.section == section { function } else { 0 });
+        (inst.function, section) = (function, inst.section);
+        if inst.taken && !inst.entry {
+            functions[function].taken.push(index);
+        }
+    }
+    functions
+}

@@ -1,0 +1,197 @@
+//! One instruction, reduced to what the passes ask about.
+
+use iced_x86::{Code, FlowControl, Instruction, Mnemonic, OpKind, Register};
+
+use super::probe::{Address, Relocation, RelocationKind};
+
+/// Where control goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Next,
+    Jump,
+    Conditional,
+    IndirectJump,
+    Call,
+    IndirectCall,
+    Return,
+    /// A far call, jump or return, or a return from an interrupt.
+    Far,
+    /// Nowhere: `ud2` or `int3`.
+    Trap,
+}
+
+impl Flow {
+    pub fn may_go_on(self) -> bool {
+        matches!(self, Self::Next | Self::Conditional | Self::Call | Self::IndirectCall)
+    }
+
+    pub fn is_indirect(self) -> bool {
+        matches!(self, Self::IndirectJump | Self::IndirectCall)
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call | Self::IndirectCall)
+    }
+}
+
+/// An instruction's part in an access to thread-local storage, which the linker may overwrite.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tls {
+    /// It is part of one, and must stay as it is.
+    pub member: bool,
+    /// Nothing may come between it and the instruction before.
+    pub attached: bool,
+    /// It is the call that ends one.
+    pub call: bool,
+}
+
+/// An instruction's part in a thunk that steers a return's prediction into a trap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Thunk {
+    /// The call that starts one. A retpoline has its target in this register.
+    Start(Option<Register>),
+    /// Its trap, which is never really run.
+    Trap,
+    /// What follows the trap, up to the return.
+    Body,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Inst {
+    pub code: Instruction,
+    pub flow: Flow,
+    pub section: usize,
+    /// The statements that hold its first and last bytes. A prefix may have a statement of its own.
+    pub first: usize,
+    pub last: usize,
+    /// It starts in the middle of its first statement.
+    pub inner: bool,
+    /// It is written as numbers.
+    pub spelled: bool,
+    pub relocated: bool,
+    /// The place that a direct branch names, if that is in this file.
+    pub destination: Option<Address>,
+    /// The linker may send that branch to another file's symbol of the same name.
+    pub replaceable: bool,
+    /// The instruction at that place.
+    pub target: Option<usize>,
+    /// Control may run on to the next instruction of the list.
+    pub falls: bool,
+    /// A direct jump leads here.
+    pub jumped_to: bool,
+    /// An indirect branch may lead here.
+    pub taken: bool,
+    /// A function starts here.
+    pub entry: bool,
+    /// Other files can name it.
+    pub global: bool,
+    /// A tool's table holds its address.
+    pub recorded: bool,
+    pub function: usize,
+    pub tls: Tls,
+    pub thunk: Option<Thunk>,
+    pub(super) relocation: RelocationKind,
+}
+
+impl Inst {
+    pub(super) fn new(
+        code: Instruction,
+        section: usize,
+        (first, last): (usize, usize),
+        inner: bool,
+        spelled: bool,
+        relocations: &[Relocation],
+    ) -> Self {
+        let flow = flow(&code);
+        let direct = matches!(flow, Flow::Jump | Flow::Conditional | Flow::Call);
+        let destination = match relocations.last() {
+            _ if !direct => None,
+            // The addend is short by the distance from the field to the end of the instruction.
+            Some(field) => field.target.map(|(section, offset)| {
+                (section, (code.next_ip() - field.offset).wrapping_add_signed(offset))
+            }),
+            None => Some((section, code.near_branch_target())),
+        };
+        Self {
+            code,
+            flow,
+            section,
+            first,
+            last,
+            inner,
+            spelled,
+            relocated: !relocations.is_empty(),
+            destination,
+            replaceable: relocations.last().is_some_and(|field| field.global),
+            target: None,
+            falls: false,
+            jumped_to: false,
+            taken: false,
+            entry: false,
+            global: false,
+            recorded: false,
+            function: 0,
+            tls: Tls::default(),
+            thunk: None,
+            relocation: relocations.first().map_or(RelocationKind::Other, |field| field.kind),
+        }
+    }
+
+    pub fn address(&self) -> Address {
+        (self.section, self.code.ip())
+    }
+
+    pub fn is(&self, mnemonic: Mnemonic) -> bool {
+        self.code.mnemonic() == mnemonic
+    }
+
+    /// Whether control may arrive here other than from the instruction before.
+    pub fn is_reached_from_afar(&self) -> bool {
+        self.jumped_to || self.taken || self.entry
+    }
+
+    pub fn has_memory_operand(&self) -> bool {
+        self.code.op_kinds().any(|kind| kind == OpKind::Memory)
+    }
+
+    /// Whether its first operand is `(%rsp)`.
+    pub fn is_on_top_of_stack(&self) -> bool {
+        self.code.op0_kind() == OpKind::Memory
+            && (self.code.memory_base(), self.code.memory_index(), self.code.memory_displacement64())
+                == (Register::RSP, Register::None, 0)
+    }
+
+    /// Whether it is `shlq $0, (%rsp)`, which rewrites the return address with itself.
+    pub fn rewrites_return_address(&self) -> bool {
+        self.code.code() == Code::Shl_rm64_imm8 && self.is_on_top_of_stack() && self.code.immediate8() == 0
+    }
+
+    /// Whether it can branch only within 128 bytes.
+    pub fn is_short_only(&self) -> bool {
+        self.code.is_jcx_short() || self.code.is_loop() || self.code.is_loopcc()
+    }
+
+    /// The bytes that a return pops, besides its address.
+    pub fn popped(&self) -> u16 {
+        if self.code.op_count() == 0 { 0 } else { self.code.immediate16() }
+    }
+}
+
+fn flow(code: &Instruction) -> Flow {
+    match code.flow_control() {
+        FlowControl::UnconditionalBranch if code.is_jmp_short_or_near() => Flow::Jump,
+        FlowControl::ConditionalBranch => Flow::Conditional,
+        FlowControl::XbeginXabortXend if code.mnemonic() == Mnemonic::Xbegin => Flow::Conditional,
+        FlowControl::IndirectBranch if code.is_jmp_near_indirect() => Flow::IndirectJump,
+        FlowControl::Call if code.is_call_near() => Flow::Call,
+        FlowControl::IndirectCall if code.is_call_near_indirect() => Flow::IndirectCall,
+        FlowControl::Return if code.mnemonic() == Mnemonic::Ret => Flow::Return,
+        FlowControl::UnconditionalBranch
+        | FlowControl::IndirectBranch
+        | FlowControl::IndirectCall
+        | FlowControl::Return => Flow::Far,
+        FlowControl::Exception => Flow::Trap,
+        FlowControl::Interrupt if code.mnemonic() == Mnemonic::Int3 => Flow::Trap,
+        _ => Flow::Next,
+    }
+}

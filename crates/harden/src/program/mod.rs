@@ -1,0 +1,222 @@
+//! The instructions of a text, with their control flow and their functions.
+
+mod decode;
+pub(crate) mod effects;
+mod functions;
+mod instruction;
+mod liveness;
+mod probe;
+mod references;
+mod sizes;
+mod units;
+
+use std::cell::OnceCell;
+
+pub(crate) use functions::Function;
+pub(crate) use instruction::{Flow, Inst, Thunk};
+pub(crate) use probe::Address;
+pub(crate) use references::{Pin, past_prefixes};
+
+use crate::text::{Emission, Kind, Source};
+use crate::{Assembler, Error};
+use effects::{Effects, Locations};
+use probe::{Piece, Probe};
+use references::{References, Uses};
+
+/// Every symbol and label that the hardener adds starts with one of these.
+pub(crate) const OWN_SYMBOL: &str = "__spectax_";
+pub(crate) const OWN_LABEL: &str = ".Lspectax";
+
+pub(crate) struct Program<'a> {
+    pub source: &'a Source<'a>,
+    /// In order of section and offset.
+    pub insts: Vec<Inst>,
+    pub functions: Vec<Function>,
+    pub pins: Vec<Pin>,
+    /// For each statement that is a label, how it is used.
+    labels: Vec<Uses>,
+    probe: Probe,
+    effects: OnceCell<Vec<Effects>>,
+    live: OnceCell<Vec<Locations>>,
+}
+
+/// What a label is to an edit beside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// No label, or one that only describes the code.
+    None,
+    /// It is called.
+    Entry,
+    /// It is jumped to.
+    Target,
+    /// A table records it, and it must go on pointing at its instruction.
+    Record,
+}
+
+impl<'a> Program<'a> {
+    pub fn read(source: &'a Source<'a>, assembler: &Assembler, exempt: &[String]) -> Result<Self, Error> {
+        let probe = Probe::run(source, assembler)?;
+        let mut references = References::find(source, &probe);
+        let mut insts = decode::instructions(source, &probe, &references)?;
+        link(source, &probe, &references, &mut insts)?;
+        units::mark_tls(source, &mut insts)?;
+        units::mark_thunks(&mut insts);
+        let functions = functions::assign(source, &probe, &mut insts, exempt);
+        let pins = std::mem::take(&mut references.pins);
+        let pins = sizes::assumed(source, &insts, &functions, &references, pins);
+        let label = |index: usize| {
+            if source.statements[index].kind == Kind::Label { references.of(index) } else { Uses::default() }
+        };
+        let labels = (0..source.statements.len()).map(label).collect();
+        Ok(Self {
+            source,
+            insts,
+            functions,
+            pins,
+            labels,
+            probe,
+            effects: OnceCell::new(),
+            live: OnceCell::new(),
+        })
+    }
+
+    /// The instructions that may be changed, with their indices.
+    pub fn open(&self) -> impl Iterator<Item = (usize, &Inst)> {
+        self.insts.iter().enumerate().filter(|(_, inst)| !self.functions[inst.function].exempt)
+    }
+
+    pub fn function(&self, index: usize) -> &Function {
+        &self.functions[self.insts[index].function]
+    }
+
+    /// Whether a compiler wrote this instruction, by a calling convention.
+    pub fn is_compiled(&self, index: usize) -> bool {
+        self.function(index).compiled && !self.source.contexts[self.insts[index].first].inline
+    }
+
+    /// The instruction that runs on into this one.
+    pub fn previous(&self, index: usize) -> Option<&Inst> {
+        self.insts.get(index.checked_sub(1)?).filter(|previous| previous.falls)
+    }
+
+    /// The instruction directly before this one, if there is no other way here.
+    pub fn only_from(&self, index: usize) -> Option<&Inst> {
+        let inst = &self.insts[index];
+        self.previous(index)
+            .filter(|previous| !inst.is_reached_from_afar() && previous.code.next_ip() == inst.code.ip())
+    }
+
+    /// The instruction whose bytes come directly after this one's.
+    pub fn adjacent(&self, index: usize) -> Option<&Inst> {
+        let inst = &self.insts[index];
+        self.insts.get(index + 1).filter(|next| next.address() == (inst.section, inst.code.next_ip()))
+    }
+
+    pub fn effects(&self) -> &[Effects] {
+        self.effects.get_or_init(|| effects::of_all(&self.insts))
+    }
+
+    /// For each instruction, what may still be needed as it starts.
+    pub fn live(&self) -> &[Locations] {
+        self.live.get_or_init(|| liveness::live_in(self))
+    }
+
+    pub fn role(&self, statement: usize) -> Role {
+        match self.labels[statement] {
+            Uses { called: true, .. } => Role::Entry,
+            Uses { branched: true, .. } | Uses { taken: true, .. } => Role::Target,
+            Uses { recorded: true, .. } => Role::Record,
+            _ => Role::None,
+        }
+    }
+
+    pub fn defines(&self, symbol: &str) -> bool {
+        self.probe.symbols.contains_key(symbol)
+    }
+
+    /// The bytes of an instruction.
+    pub fn bytes(&self, inst: &Inst) -> &[u8] {
+        piece(&self.probe, inst.section).map_or(&[], |piece| piece.slice(inst.code.ip(), inst.code.next_ip()))
+    }
+
+    /// The bytes of a statement that holds part of `inst`, and their offset. None if the linker adds to them.
+    pub fn fixed_bytes(&self, inst: &Inst, statement: usize) -> Option<(u64, &[u8])> {
+        let piece = piece(&self.probe, inst.section)?;
+        let position = piece.marks.partition_point(|&(offset, _)| offset <= inst.code.ip()) - 1;
+        let (start, end) = (piece.marks[position].0, piece.end_of(position));
+        (piece.marks[position].1 == statement && piece.relocations_in(start, end).is_empty())
+            .then(|| (start, piece.slice(start, end)))
+    }
+
+    /// The statements of the note on properties, each with its offset, and the note's bytes.
+    pub fn property_note(&self) -> Option<(&[(u64, usize)], &[u8])> {
+        self.probe
+            .pieces
+            .iter()
+            .find(|piece| !piece.executable)
+            .map(|piece| (&piece.marks[..], &piece.bytes[..]))
+    }
+
+    pub fn refuse(&self, index: usize, reason: impl Into<String>) -> Error {
+        self.source.refuse(self.insts[index].last, reason)
+    }
+}
+
+fn piece(probe: &Probe, section: usize) -> Option<&Piece> {
+    probe.pieces.get(probe.pieces.binary_search_by_key(&section, |piece| piece.index).ok()?)
+}
+
+/// The instruction that runs first when control goes to `address`.
+fn inst_at(source: &Source, probe: &Probe, insts: &[Inst], address: Address) -> Option<usize> {
+    let index = insts.partition_point(|inst| inst.address() < address);
+    let inst = insts.get(index).filter(|inst| inst.section == address.0)?;
+    if inst.address() == address {
+        return Some(index);
+    }
+    let piece = piece(probe, address.0)?;
+    let from = piece.marks.partition_point(|&(offset, _)| offset < address.1);
+    let mut between =
+        piece.marks[from..].iter().take_while(|&&(offset, _)| offset < inst.code.ip()).peekable();
+    let starts_at_mark = between.peek().is_some_and(|&&(offset, _)| offset == address.1);
+    (starts_at_mark
+        && between
+            .all(|&(_, statement)| matches!(source.emission(statement), None | Some(Emission::Padding))))
+    .then_some(index)
+}
+
+/// Joins branches to their targets, and notes how else each instruction may be reached.
+fn link(source: &Source, probe: &Probe, references: &References, insts: &mut [Inst]) -> Result<(), Error> {
+    for index in 0..insts.len() {
+        let inst = insts[index];
+        let Some(destination) = inst.destination else { continue };
+        let Some(target) = inst_at(source, probe, insts, destination) else {
+            let around = insts
+                .partition_point(|other| other.address() < destination)
+                .checked_sub(1)
+                .map(|before| &insts[before]);
+            if around
+                .is_some_and(|other| other.section == destination.0 && other.code.next_ip() > destination.1)
+            {
+                return Err(source.refuse(inst.last, "it branches into the middle of an instruction"));
+            }
+            continue;
+        };
+        insts[index].target = Some(target);
+        // A call to the next instruction, or one that a jump has skipped to, only pushes an address.
+        let skipped_to = target.checked_sub(1).is_some_and(|before| {
+            insts[before].flow == Flow::Jump && insts[before].destination == Some(inst.address())
+        });
+        let enters = inst.flow == Flow::Call && (inst.relocated || target != index + 1 && !skipped_to);
+        insts[target].entry |= enters;
+        insts[target].jumped_to |= !enters;
+    }
+    for (&address, uses) in &references.by_address {
+        let Some(index) = inst_at(source, probe, insts, address) else { continue };
+        let fallen_into = index.checked_sub(1).is_some_and(|before| insts[before].falls);
+        let inst = &mut insts[index];
+        inst.recorded |= uses.recorded && fallen_into;
+        // Code that only a table leads to must be entered through that table.
+        inst.taken |= uses.taken || uses.recorded && !fallen_into;
+    }
+    Ok(())
+}

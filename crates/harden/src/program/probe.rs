@@ -1,0 +1,180 @@
+//! Assembles a copy of the text with a marker on each statement, and reads back where everything went.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use object::read::elf::ElfFile64;
+use object::{
+    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
+    SectionKind, SymbolKind, elf,
+};
+
+use crate::text::{Kind, Section, Source};
+use crate::{Assembler, Error};
+
+const MARKER: &str = ".Lspectax.at";
+
+/// A place in the object: the index of a section, and an offset.
+pub(crate) type Address = (usize, u64);
+
+#[derive(Clone, Copy)]
+pub(super) struct Symbol {
+    pub at: Address,
+    pub kind: SymbolKind,
+    /// Whether other files can name it.
+    pub global: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Relocation {
+    pub offset: u64,
+    pub kind: RelocationKind,
+    /// Its symbol plus its addend, if the symbol is defined here.
+    pub target: Option<(usize, i64)>,
+    /// Whether the symbol may turn out to be another file's.
+    pub global: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum RelocationKind {
+    /// Begins a sequence that ends with a call, and that the linker overwrites as a whole.
+    TlsSequence,
+    TlsDescriptor,
+    TlsDescriptorCall,
+    Other,
+}
+
+/// An executable section, or the note on properties.
+pub(super) struct Piece {
+    pub index: usize,
+    pub executable: bool,
+    pub bytes: Vec<u8>,
+    /// In order of offset.
+    pub relocations: Vec<Relocation>,
+    /// The offset of each marked statement, and its index, in order.
+    pub marks: Vec<(u64, usize)>,
+}
+
+pub(super) struct Probe {
+    pub pieces: Vec<Piece>,
+    /// The symbols in executable sections.
+    pub symbols: HashMap<String, Symbol>,
+}
+
+impl Piece {
+    pub fn relocations_in(&self, start: u64, end: u64) -> &[Relocation] {
+        let from = |offset| self.relocations.partition_point(|relocation| relocation.offset < offset);
+        &self.relocations[from(start)..from(end)]
+    }
+
+    /// Where the marked statement at `position` among the marks ends.
+    pub fn end_of(&self, position: usize) -> u64 {
+        self.marks.get(position + 1).map_or(self.bytes.len() as u64, |next| next.0)
+    }
+
+    pub fn slice(&self, start: u64, end: u64) -> &[u8] {
+        let index = |offset| usize::try_from(offset).unwrap_or(usize::MAX).min(self.bytes.len());
+        &self.bytes[index(start)..index(end)]
+    }
+}
+
+/// Debug and unwind information moves no instruction, and is most of the work of assembling.
+fn marked(source: &Source) -> String {
+    let mut text = String::with_capacity(source.text.len());
+    for (index, (statement, context)) in source.statements.iter().zip(&source.contexts).enumerate() {
+        let word = source.words(index).0;
+        let emits = || source.emission(index).is_some();
+        let ends_function = matches!(word, ".size" | ".cfi_endproc");
+        let marks = match context.section {
+            Section::Code => statement.kind == Kind::Label || ends_function || emits(),
+            Section::Properties => emits(),
+            Section::Debug if emits() => continue,
+            _ => false,
+        };
+        if marks {
+            let _ = writeln!(text, "{MARKER}{index}:");
+        }
+        let describes = statement.kind == Kind::Directive
+            && (matches!(word, ".loc" | ".file") || word.starts_with(".cfi_"));
+        if !describes && !matches!(statement.kind, Kind::Inline(_)) {
+            text.extend([statement.text(source.text), "\n"]);
+        }
+    }
+    text
+}
+
+impl Probe {
+    pub fn run(source: &Source, assembler: &Assembler) -> Result<Self, Error> {
+        let object = assembler.assemble(&marked(source), &["--keep-locals", "--no-warn"])?.object;
+        let file = ElfFile64::<Endianness>::parse(&*object)
+            .ok()
+            .filter(|file| file.architecture() == Architecture::X86_64);
+        let Some(file) = file else {
+            let first = (0..source.statements.len())
+                .find(|&statement| source.statements[statement].kind == Kind::Instruction);
+            return Err(
+                source.refuse(first.unwrap_or(0), "only 64-bit x86 code in ELF files can be hardened")
+            );
+        };
+
+        let wanted = file.sections().filter(|section| {
+            section.kind() == SectionKind::Text || section.name() == Ok(".note.gnu.property")
+        });
+        let piece = |section: object::read::elf::ElfSection64<Endianness>| {
+            let mut relocations: Vec<Relocation> =
+                section.relocations().map(|(offset, found)| relocation(&file, offset, &found)).collect();
+            relocations.sort_by_key(|relocation| relocation.offset);
+            let (executable, bytes) =
+                (section.kind() == SectionKind::Text, section.data().unwrap_or_default().to_vec());
+            Piece { index: section.index().0, executable, bytes, relocations, marks: Vec::new() }
+        };
+        let mut probe = Self { pieces: wanted.map(piece).collect(), symbols: HashMap::new() };
+
+        for symbol in file.symbols() {
+            let position = symbol
+                .section_index()
+                .and_then(|index| probe.pieces.binary_search_by_key(&index.0, |piece| piece.index).ok());
+            let Some((piece, name)) =
+                position.map(|position| &mut probe.pieces[position]).zip(symbol.name_bytes().ok())
+            else {
+                continue;
+            };
+            let name = encoding_rs::mem::decode_latin1(name);
+            if let Some(statement) = name.strip_prefix(MARKER).and_then(|index| index.parse().ok()) {
+                piece.marks.push((symbol.address(), statement));
+            } else if piece.executable && symbol.kind() != SymbolKind::Section {
+                let kind = if symbol.elf_symbol().st_type() == elf::STT_NOTYPE {
+                    SymbolKind::Unknown
+                } else {
+                    symbol.kind()
+                };
+                probe.symbols.insert(
+                    name.into_owned(),
+                    Symbol { at: (piece.index, symbol.address()), kind, global: symbol.is_global() },
+                );
+            }
+        }
+        probe.pieces.iter_mut().for_each(|piece| piece.marks.sort_unstable());
+        Ok(probe)
+    }
+}
+
+fn relocation(file: &ElfFile64<Endianness>, offset: u64, found: &object::Relocation) -> Relocation {
+    let symbol = if let RelocationTarget::Symbol(index) = found.target() {
+        file.symbol_by_index(index).ok()
+    } else {
+        None
+    };
+    let target = symbol.and_then(|symbol| {
+        Some((symbol.section_index()?.0, symbol.address().cast_signed() + found.addend()))
+    });
+    let kind = match found.flags() {
+        RelocationFlags::Elf { r_type: elf::R_X86_64_TLSGD | elf::R_X86_64_TLSLD } => {
+            RelocationKind::TlsSequence
+        }
+        RelocationFlags::Elf { r_type: elf::R_X86_64_GOTPC32_TLSDESC } => RelocationKind::TlsDescriptor,
+        RelocationFlags::Elf { r_type: elf::R_X86_64_TLSDESC_CALL } => RelocationKind::TlsDescriptorCall,
+        _ => RelocationKind::Other,
+    };
+    Relocation { offset, kind, target, global: symbol.is_some_and(|symbol| symbol.is_global()) }
+}

@@ -1,0 +1,253 @@
+//! Who names each label in the code, and to what end.
+//!
+//! This is read from the text, because the assembler resolves a difference of two labels without a trace.
+
+use std::collections::HashMap;
+
+use super::probe::{Address, Probe};
+use crate::text::{Emission, Kind, Section, Source, Token, tokens};
+
+/// How a place in the code is used.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Uses {
+    /// A direct jump names it.
+    pub branched: bool,
+    /// It is called, or is a symbol that may be.
+    pub called: bool,
+    /// Its address is taken, so an indirect branch may reach it.
+    pub taken: bool,
+    /// A tool's table holds its address.
+    pub recorded: bool,
+    /// Another label is subtracted from it, or it from another, as in a table of offsets.
+    pub in_difference: bool,
+}
+
+impl Uses {
+    pub fn any(self) -> bool {
+        self.branched || self.called || self.taken || self.recorded
+    }
+
+    fn add(&mut self, other: Self) {
+        self.branched |= other.branched;
+        self.called |= other.called;
+        self.taken |= other.taken;
+        self.recorded |= other.recorded;
+        self.in_difference |= other.in_difference;
+    }
+}
+
+/// A stretch of code whose size some expression assumes.
+pub(crate) struct Pin {
+    /// The place that the expression counts from.
+    pub anchor: Address,
+    pub from: Address,
+    pub to: u64,
+    /// By how many bytes it may grow all the same.
+    pub slack: u64,
+    /// The statement that assumes it.
+    pub statement: usize,
+}
+
+pub(super) struct References<'a> {
+    source: &'a Source<'a>,
+    probe: &'a Probe,
+    /// The addresses of the marked statements.
+    addresses: Vec<Option<Address>>,
+    /// The statements that define each numbered label, in order.
+    numbered: HashMap<&'a str, Vec<usize>>,
+    by_name: HashMap<&'a str, Uses>,
+    by_number: HashMap<usize, Uses>,
+    pub by_address: HashMap<Address, Uses>,
+    pub pins: Vec<Pin>,
+}
+
+/// An instruction's mnemonic and operands, past its prefixes.
+pub(crate) fn past_prefixes(mut text: &str) -> (&str, &str) {
+    const PREFIXES: &[&str] =
+        &["notrack", "bnd", "cs", "ds", "data16", "addr32", "rep", "repe", "repz", "repne", "repnz", "lock"];
+    loop {
+        let (word, rest) = text.split_at(text.find([' ', '\t', '*']).unwrap_or(text.len()));
+        let lower = word.to_ascii_lowercase();
+        if rest.is_empty()
+            || !(PREFIXES.contains(&lower.as_str()) || lower.starts_with("rex") || lower.starts_with('{'))
+        {
+            return (word, rest.trim_start());
+        }
+        text = rest.trim_start();
+    }
+}
+
+impl<'a> References<'a> {
+    pub fn find(source: &'a Source<'a>, probe: &'a Probe) -> Self {
+        let mut addresses = vec![None; source.statements.len()];
+        for piece in probe.pieces.iter().filter(|piece| piece.executable) {
+            piece
+                .marks
+                .iter()
+                .for_each(|&(offset, statement)| addresses[statement] = Some((piece.index, offset)));
+        }
+        let mut numbered: HashMap<&str, Vec<usize>> = HashMap::new();
+        for statement in
+            (0..source.statements.len()).filter(|&statement| source.statements[statement].kind == Kind::Label)
+        {
+            let name = source.words(statement).0;
+            if name.starts_with(|c: char| c.is_ascii_digit()) {
+                numbered.entry(name).or_default().push(statement);
+            }
+        }
+        let mut references = Self {
+            source,
+            probe,
+            addresses,
+            numbered,
+            by_name: HashMap::new(),
+            by_number: HashMap::new(),
+            by_address: HashMap::new(),
+            pins: Vec::new(),
+        };
+        (0..source.statements.len()).for_each(|statement| references.read(statement));
+        references
+    }
+
+    pub fn at(&self, address: Address) -> Uses {
+        self.by_address.get(&address).copied().unwrap_or_default()
+    }
+
+    /// How the label that a statement defines is used.
+    pub fn of(&self, label: usize) -> Uses {
+        let name = self.source.words(label).0;
+        let mut uses = self.by_name.get(name).or(self.by_number.get(&label)).copied().unwrap_or_default();
+        uses.called |= self
+            .probe
+            .symbols
+            .get(name)
+            .is_some_and(|symbol| symbol.global || symbol.kind == object::SymbolKind::Text);
+        uses
+    }
+
+    fn definition(&self, statement: usize, number: &str, forward: bool) -> Option<usize> {
+        let defined = self.numbered.get(number)?;
+        let next = defined.partition_point(|&label| label < statement);
+        defined.get(if forward { next } else { next.checked_sub(1)? }).copied()
+    }
+
+    /// The places in the code that a statement names, `.` apart.
+    pub fn named_by(&self, statement: usize) -> impl Iterator<Item = Address> {
+        tokens(self.source.words(statement).1)
+            .filter(|token| *token != Token::Name("."))
+            .filter_map(move |token| self.resolve(statement, token))
+    }
+
+    fn resolve(&self, statement: usize, token: Token) -> Option<Address> {
+        match token {
+            Token::Name(".") => self.addresses[statement],
+            Token::Name(name) => Some(self.probe.symbols.get(name)?.at),
+            Token::Numbered(number, forward) => {
+                self.addresses[self.definition(statement, number, forward)?]
+            }
+            Token::Number(_) | Token::Other(_) => None,
+        }
+    }
+
+    fn read(&mut self, statement: usize) {
+        let source = self.source;
+        let (word, operands) = source.words(statement);
+        let uses = match (source.statements[statement].kind, source.contexts[statement].section) {
+            (Kind::Label | Kind::Inline(_), _) | (_, Section::Debug | Section::Properties) => return,
+            (Kind::Instruction, _) => {
+                let (mnemonic, operand) = past_prefixes(source.text_of(statement));
+                let mnemonic = mnemonic.to_ascii_lowercase();
+                let branch = ["j", "call", "loop", "xbegin"].iter().any(|start| mnemonic.starts_with(start));
+                let (direct, call) = (branch && !operand.contains(['*', '[']), mnemonic.starts_with("call"));
+                Uses { branched: direct && !call, called: direct && call, taken: !direct, ..Uses::default() }
+            }
+            // An alias is a symbol of its own at the same place, which may be branched to.
+            (Kind::Assignment, _) => Uses { branched: true, ..Uses::default() },
+            (Kind::Directive, _) if matches!(word, ".set" | ".equ" | ".equiv" | ".eqv") => {
+                Uses { branched: true, ..Uses::default() }
+            }
+            (Kind::Directive, _) if source.emission(statement) != Some(Emission::Data) => return,
+            (Kind::Directive, Section::Exceptions) if self.bounds_a_call_site(statement) => return,
+            (Kind::Directive, Section::Records) => Uses { recorded: true, ..Uses::default() },
+            (Kind::Directive, _) => Uses { taken: true, ..Uses::default() },
+        };
+        let all: Vec<Token> = tokens(operands).collect();
+        for expression in all.split(|token| *token == Token::Other(b',')) {
+            let mut places: Vec<(Token, Address)> = expression
+                .iter()
+                .filter_map(|&token| Some((token, self.resolve(statement, token)?)))
+                .collect();
+            let in_difference = places.len() > 1;
+            // A landing pad is given by its distance from the start of its function.
+            places.truncate(if source.contexts[statement].section == Section::Exceptions {
+                1
+            } else {
+                usize::MAX
+            });
+            for &(token, address) in places.iter().filter(|(token, _)| *token != Token::Name(".")) {
+                match token {
+                    Token::Name(name) => self.by_name.entry(name).or_default().add(uses),
+                    Token::Numbered(number, forward) => {
+                        let label = self.definition(statement, number, forward);
+                        label
+                            .into_iter()
+                            .for_each(|label| self.by_number.entry(label).or_default().add(uses));
+                    }
+                    Token::Number(_) | Token::Other(_) => {}
+                }
+                self.by_address.entry(address).or_default().add(Uses { in_difference, ..uses });
+            }
+            // Branches are rewritten to name their targets, so they assume nothing.
+            if uses.taken || source.statements[statement].kind != Kind::Instruction {
+                self.pins.extend(pin(statement, word, expression, &places));
+            }
+        }
+    }
+
+    /// A call site is two entries, `start - function` and `end - start`, and nothing jumps to either label.
+    fn bounds_a_call_site(&self, statement: usize) -> bool {
+        let difference = |statement: usize| match *Vec::from_iter(tokens(self.source.words(statement).1)) {
+            [Token::Name(a), Token::Other(b'-'), Token::Name(b)] => Some((a, b)),
+            _ => None,
+        };
+        let chained = |first: usize| {
+            first + 1 < self.source.statements.len()
+                && difference(first).zip(difference(first + 1)).is_some_and(|(a, b)| a.0 == b.1)
+        };
+        chained(statement) || statement.checked_sub(1).is_some_and(chained)
+    }
+}
+
+/// The size that an expression assumes: `label + 5`, or a difference of labels that must fit a narrow field.
+fn pin(statement: usize, directive: &str, expression: &[Token], places: &[(Token, Address)]) -> Option<Pin> {
+    let (a, b, slack) = match *places {
+        [(_, at)] => {
+            let term = |(index, token): (usize, &Token)| match (
+                index.checked_sub(1).map(|before| expression[before]),
+                token,
+                expression.get(index + 1),
+            ) {
+                (Some(Token::Other(b'-')), Token::Number(number), _) => -number,
+                (Some(Token::Other(b'+')), Token::Number(number), _)
+                | (_, Token::Number(number), Some(Token::Other(b'+'))) => *number,
+                _ => 0,
+            };
+            let offset = expression.iter().enumerate().map(term).fold(0, i64::saturating_add);
+            // `elsewhere - . - 4` is the distance to some other place, whatever this one becomes.
+            let subtracted = expression.windows(2).any(|pair| pair == [Token::Other(b'-'), places[0].0]);
+            (at, at.1.saturating_add_signed(if subtracted { 0 } else { offset }), 0)
+        }
+        [(_, a), (_, b)] if a.0 == b.0 => {
+            let room: u64 = match directive {
+                ".byte" => i8::MAX.unsigned_abs().into(),
+                ".short" | ".word" | ".value" | ".2byte" | ".hword" => i16::MAX.unsigned_abs().into(),
+                _ => return None,
+            };
+            (a, b.1, room.saturating_sub(a.1.abs_diff(b.1)))
+        }
+        _ => return None,
+    };
+    // Whatever goes before this very statement moves `.` too.
+    let to = a.1.max(b) + u64::from(places[0].0 == Token::Name(".") && b < a.1);
+    (a.1 != b).then(|| Pin { anchor: a, from: (a.0, a.1.min(b)), to, slack, statement })
+}

@@ -1,0 +1,137 @@
+//! Follows the assembler's state from statement to statement.
+
+use std::collections::HashMap;
+
+use super::{Kind, Statement};
+
+/// What a section is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Section {
+    #[default]
+    Code,
+    /// The program's own data. A label that it names may be jumped to.
+    Data,
+    /// A table of some tool's, which may record where an instruction is in order to patch it.
+    Records,
+    /// The ranges and landing pads of exceptions.
+    Exceptions,
+    /// Debug and unwind information, whose references mean nothing to the running code.
+    Debug,
+    /// The note that claims support for CET.
+    Properties,
+}
+
+/// The state in which a statement is read.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Context {
+    pub section: Section,
+    /// In Intel syntax, whether registers have their `%`.
+    pub intel: Option<bool>,
+    /// Inside a compiler's inline assembly.
+    pub inline: bool,
+    /// Whether unwinding counts from `%rsp`, so that a change to it needs a note.
+    pub frame_on_rsp: bool,
+    /// In 16- or 32-bit code.
+    pub narrow: bool,
+}
+
+fn is_rsp(operands: &str) -> bool {
+    matches!(
+        operands.split(',').next().unwrap_or_default().trim().trim_start_matches('%'),
+        "7" | "rsp" | "RSP"
+    )
+}
+
+fn section(name: &str, flags: &str) -> Section {
+    let within = |families: &[&str]| {
+        families.iter().any(|family| {
+            name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        })
+    };
+    if flags.contains('x') || within(&[".text", ".init", ".fini", ".ltext"]) {
+        Section::Code
+    } else if name.starts_with(".debug")
+        || name.starts_with(".gnu.debuglto")
+        || name.starts_with(".gnu.lto")
+        || within(&[".eh_frame", ".stab"])
+    {
+        Section::Debug
+    } else if within(&[".gcc_except_table"]) {
+        Section::Exceptions
+    } else if name == ".note.gnu.property" {
+        Section::Properties
+    } else if within(&[
+        ".data",
+        ".rodata",
+        ".ldata",
+        ".lrodata",
+        ".tdata",
+        ".bss",
+        ".tbss",
+        ".init_array",
+        ".fini_array",
+        ".ctors",
+        ".dtors",
+        "__rseq_cs",
+    ]) {
+        Section::Data
+    } else {
+        Section::Records
+    }
+}
+
+/// The context of each statement.
+pub(super) fn track(text: &str, statements: &[Statement], intel: bool) -> Vec<Context> {
+    let mut now = Context { intel: intel.then_some(true), ..Context::default() };
+    let (mut previous, mut sections, mut frames) = (Section::Code, Vec::new(), Vec::new());
+    // Only a section's first mention need give its flags.
+    let mut known: HashMap<&str, Section> = HashMap::new();
+    let mut follow = |statement: &Statement, now: &mut Context| {
+        let (word, rest) = statement.words(text);
+        match word.to_ascii_lowercase().as_str() {
+            directive @ (".section" | ".pushsection" | ".text" | ".data" | ".bss") => {
+                let mut operands = rest.split(',').map(str::trim);
+                let name = if directive.ends_with("section") {
+                    operands.next().unwrap_or_default().trim_matches('"')
+                } else {
+                    word
+                };
+                let found =
+                    section(name, operands.find(|operand| operand.starts_with('"')).unwrap_or_default());
+                sections.extend((directive == ".pushsection").then_some((now.section, previous)));
+                previous = now.section;
+                now.section = *known
+                    .entry(name)
+                    .and_modify(|kind| *kind = if found == Section::Code { found } else { *kind })
+                    .or_insert(found);
+            }
+            ".subsection" => previous = now.section,
+            ".popsection" => (now.section, previous) = sections.pop().unwrap_or((now.section, previous)),
+            ".previous" => (now.section, previous) = (previous, now.section),
+            ".intel_syntax" => now.intel = Some(rest != "noprefix"),
+            ".att_syntax" => now.intel = None,
+            ".code16" | ".code16gcc" | ".code32" => now.narrow = true,
+            ".code64" => now.narrow = false,
+            ".cfi_startproc" => now.frame_on_rsp = rest != "simple",
+            ".cfi_def_cfa" | ".cfi_def_cfa_register" => now.frame_on_rsp = is_rsp(rest),
+            // 0x0f gives the frame by an expression.
+            ".cfi_escape" if matches!(super::tokens(rest).next(), Some(super::Token::Number(0x0f))) => {
+                now.frame_on_rsp = false
+            }
+            ".cfi_endproc" => now.frame_on_rsp = false,
+            ".cfi_remember_state" => frames.push(now.frame_on_rsp),
+            ".cfi_restore_state" => now.frame_on_rsp = frames.pop().unwrap_or(false),
+            _ => {}
+        }
+    };
+    let context = |statement: &Statement| {
+        let before = now;
+        match statement.kind {
+            Kind::Inline(inline) => now.inline = inline,
+            Kind::Directive => follow(statement, &mut now),
+            _ => {}
+        }
+        before
+    };
+    statements.iter().map(context).collect()
+}

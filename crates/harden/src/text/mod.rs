@@ -1,0 +1,122 @@
+//! Assembly as text: its statements, the state that each is read in, and where each came from.
+
+mod context;
+mod lexer;
+mod macros;
+mod place;
+
+pub(crate) use context::{Context, Section};
+pub(crate) use lexer::{Kind, Statement, Token, tokens};
+pub(crate) use macros::expand;
+
+/// A text, taken apart.
+pub(crate) struct Source<'a> {
+    pub text: &'a str,
+    name: &'a str,
+    pub statements: Vec<Statement>,
+    /// One for each statement.
+    pub contexts: Vec<Context>,
+    /// Where the assembler stops reading.
+    pub end: usize,
+}
+
+/// `text`, such that the assembler's messages and debug information call it `name`.
+pub(crate) fn named(name: &str, text: &str) -> String {
+    format!("{}\n{text}", line_marker(name, 1))
+}
+
+fn line_marker(name: &str, line: usize) -> String {
+    let escaped = name.bytes().map(|byte| {
+        if byte.is_ascii_graphic() && !b"\"\\".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("\\{byte:03o}")
+        }
+    });
+    format!("# {line} \"{}\"", String::from_iter(escaped))
+}
+
+impl<'a> Source<'a> {
+    pub fn new(text: &'a str, name: &'a str, intel: bool) -> Self {
+        let (statements, end) = lexer::statements(text);
+        let contexts = context::track(text, &statements, intel);
+        Self { text, name, statements, contexts, end }
+    }
+
+    /// The text of a statement.
+    pub fn text_of(&self, statement: usize) -> &'a str {
+        self.statements[statement].text(self.text)
+    }
+
+    /// A statement's first word and the rest; for a label, its name.
+    pub fn words(&self, statement: usize) -> (&'a str, &'a str) {
+        self.statements[statement].words(self.text)
+    }
+
+    /// Whether a statement is the directive `name`.
+    pub fn is(&self, statement: usize, name: &str) -> bool {
+        self.statements[statement].kind == Kind::Directive
+            && self.words(statement).0.eq_ignore_ascii_case(name)
+    }
+
+    /// Whether some statement may stand for several, or for none.
+    pub fn has_macros(&self) -> bool {
+        self.statements.iter().any(|statement| {
+            statement.kind == Kind::Directive && macros::is_control(statement.words(self.text).0)
+        })
+    }
+
+    /// Whether anything may be assembled into an executable section.
+    pub fn has_code(&self) -> bool {
+        (0..self.statements.len()).any(|statement| {
+            self.contexts[statement].section == Section::Code && self.emission(statement).is_some()
+        })
+    }
+
+    /// Whether a compiler wrote it, so that all but its inline assembly keeps to a calling convention.
+    pub fn is_compiled(&self) -> bool {
+        let first_function = |name: &str| name.starts_with(".LFB") || name.starts_with(".Lfunc_end");
+        (0..self.statements.len()).any(|statement| {
+            match (self.statements[statement].kind, self.words(statement)) {
+                (Kind::Label, (name, _)) => first_function(name),
+                (Kind::Directive, (".ident", who)) => who.contains("GCC:") || who.contains("clang version"),
+                _ => false,
+            }
+        })
+    }
+
+    /// What a statement puts into its section. A directive that is not known to be silent counts as data.
+    pub fn emission(&self, statement: usize) -> Option<Emission> {
+        let word = match self.statements[statement].kind {
+            Kind::Instruction => return Some(Emission::Mnemonic),
+            Kind::Directive => self.words(statement).0.to_ascii_lowercase(),
+            Kind::Label | Kind::Assignment | Kind::Inline(_) => return None,
+        };
+        match word.as_str() {
+            ".align" | ".balign" | ".balignl" | ".balignw" | ".p2align" | ".p2alignl" | ".p2alignw"
+            | ".org" | ".nop" | ".nops" => Some(Emission::Padding),
+            ".ascii" | ".asciz" | ".string" | ".string8" | ".string16" | ".string32" => Some(Emission::Text),
+            word if word.starts_with(".cfi_") || SILENT.contains(&word) => None,
+            _ => Some(Emission::Data),
+        }
+    }
+}
+
+/// The kind of bytes that a statement stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Emission {
+    Mnemonic,
+    /// Numbers, which may spell instructions.
+    Data,
+    /// A string.
+    Text,
+    Padding,
+}
+
+#[rustfmt::skip]
+const SILENT: &[&str] = &[
+    ".loc", ".file", ".text", ".data", ".bss", ".section", ".pushsection", ".popsection", ".previous", ".subsection",
+    ".globl", ".global", ".local", ".weak", ".weakref", ".hidden", ".internal", ".protected", ".extern", ".type", ".size",
+    ".set", ".equ", ".equiv", ".eqv", ".comm", ".lcomm", ".largecomm", ".symver", ".ident", ".reloc", ".arch",
+    ".intel_syntax", ".att_syntax", ".code16", ".code16gcc", ".code32", ".code64", ".addrsig", ".addrsig_sym", ".linefile",
+];

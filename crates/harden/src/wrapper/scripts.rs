@@ -1,0 +1,145 @@
+//! A folder of small scripts, named like compilers, that each run a real one through the wrapper.
+//!
+//! Build systems store `$CC` and expect one word, and many makefiles name `gcc` outright. So the scripts are
+//! files that stay, and their folder goes first on the `PATH`.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::failed;
+use crate::{Error, Options};
+
+/// Marks a folder as one of these.
+const MARK: &str = ".spectax-scripts";
+const COMPILERS: &[&str] = &["as", "c++", "cc", "clang", "clang++", "g++", "gcc"];
+
+/// The scripts for one policy and one pair of compilers.
+pub struct Scripts {
+    /// The text of each, by its name.
+    scripts: BTreeMap<String, String>,
+    names: [String; 2],
+}
+
+/// The first program called `name` in `paths` that is not spectax in disguise.
+pub(super) fn real_program(name: &str, paths: OsString) -> Option<PathBuf> {
+    let own = std::env::current_exe().ok();
+    let is_ours = |path: &PathBuf| path.canonicalize().ok() == own || path.with_file_name(MARK).exists();
+    which::which_in_all(name, Some(paths), std::env::current_dir().ok()?).ok()?.find(|path| !is_ours(path))
+}
+
+/// Whether a file name is a compiler's, such as `gcc-13` or `x86_64-linux-gnu-g++`.
+fn is_compiler(name: &str) -> bool {
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').trim_end_matches('-');
+    let tool = name
+        .strip_prefix("x86_64-")
+        .and_then(|rest| rest.split_once("linux-")?.1.rsplit('-').next())
+        .unwrap_or(name);
+    COMPILERS.contains(&tool) && (tool != "as" || name == "as")
+}
+
+impl Scripts {
+    /// `cc` and `cxx` are command lines, as `$CC` and `$CXX` hold them.
+    pub fn new(options: &Options, cc: &str, cxx: &str) -> Result<Self, Error> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let own = std::env::current_exe().map_err(failed("find spectax itself"))?;
+        let exempt = options.exempt.iter().map(|name| format!("--exempt={name}"));
+        let wrapper: Vec<String> =
+            [own.to_string_lossy().into_owned(), "cc".into(), format!("--policy={}", options.policy)]
+                .into_iter()
+                .chain(exempt)
+                .collect();
+        let script = |command: &str| {
+            let mut words = shlex::split(command).unwrap_or_default();
+            // Under another `spectax build`, `$CC` is one of its scripts, and that one's name leads to the real compiler.
+            let first = words.first_mut()?;
+            let named = if Path::new(first.as_str()).with_file_name(MARK).exists() {
+                first.rsplit('/').next()?
+            } else {
+                first.as_str()
+            };
+            *first = real_program(named, path.clone())?.to_string_lossy().into_owned();
+            let line = shlex::try_join(
+                wrapper.iter().map(String::as_str).chain(["--"]).chain(words.iter().map(String::as_str)),
+            )
+            .ok()?;
+            Some(format!("#!/bin/sh\nexec {line} \"$@\"\n"))
+        };
+
+        let entries = std::env::split_paths(&path)
+            .filter_map(|folder| fs::read_dir(folder).ok())
+            .flatten()
+            .filter_map(Result::ok);
+        let installed =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_compiler(name));
+        let mut scripts: BTreeMap<String, String> =
+            installed.filter_map(|name| Some((name.clone(), script(&name)?))).collect();
+        // A plain name keeps its own script, since build systems find a compiler's other tools by it.
+        let names = [(cc, "spectax-cc"), (cxx, "spectax-c++")].map(|(command, own_name)| {
+            if scripts.contains_key(command) {
+                return command.to_owned();
+            }
+            scripts.extend(script(command).map(|text| (own_name.to_owned(), text)));
+            own_name.to_owned()
+        });
+        if !scripts.contains_key(&names[0]) {
+            return Err(Error::Tool(format!("cannot find the compiler `{cc}`")));
+        }
+        Ok(Self { scripts, names })
+    }
+
+    /// Writes them to a folder of their own inside `parent`, and returns the variables that lead a build to them.
+    pub fn install(&self, parent: &Path) -> Result<Vec<(&'static str, OsString)>, Error> {
+        let digest = xxhash_rust::xxh3::xxh3_64(format!("{:?}", self.scripts).as_bytes());
+        let folder = parent.join(format!("{digest:016x}"));
+        self.write(&folder).map_err(failed(format!("write the compiler scripts to {}", folder.display())))?;
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(std::iter::once(folder.clone()).chain(std::env::split_paths(&path)))
+            .map_err(|error| Error::Tool(error.to_string()))?;
+        let compilers =
+            ["CC", "CXX"].into_iter().zip(&self.names).filter(|(_, name)| self.scripts.contains_key(*name));
+        Ok(compilers
+            .map(|(variable, name)| (variable, folder.join(name).into()))
+            .chain([("PATH", path)])
+            .collect())
+    }
+
+    /// Several builds may write the same folder at once, so each file appears whole.
+    fn write(&self, folder: &Path) -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        fs::write(folder.join(MARK), "")?;
+        for (name, text) in self
+            .scripts
+            .iter()
+            .filter(|(name, text)| fs::read_to_string(folder.join(name)).ok().as_ref() != Some(text))
+        {
+            let mut file =
+                tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o755)).tempfile_in(folder)?;
+            file.write_all(text.as_bytes())?;
+            file.persist(folder.join(OsStr::new(name)))?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_compiler;
+
+    #[test]
+    fn knows_compilers_from_their_neighbours() {
+        assert!(
+            ["cc", "g++-13", "clang-19", "x86_64-linux-gnu-gcc-12", "as"]
+                .iter()
+                .all(|name| is_compiler(name))
+        );
+        assert!(
+            !["gcc-ar", "clang-tidy-19", "c++filt", "aarch64-linux-gnu-gcc", "x86_64-w64-mingw32-gcc"]
+                .iter()
+                .any(|name| is_compiler(name))
+        );
+    }
+}

@@ -1,0 +1,96 @@
+//! `spectax harden`, `spectax cc` and `spectax build`
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use harden::Options;
+use harden::wrapper::{self, Scripts, USED_VARIABLE};
+use mitigations::compiler::cxx_beside;
+use mitigations::policy::Policy;
+
+use crate::console::say;
+
+#[derive(Args)]
+pub struct Hardening {
+    /// What to harden against, such as seses or retpoline+sls; `spectax list` names them all
+    #[arg(long)]
+    policy: Policy,
+    /// Leave this function as it is; may be repeated
+    #[arg(long, value_name = "FUNCTION")]
+    exempt: Vec<String>,
+}
+
+impl Hardening {
+    fn options(self) -> Options {
+        Options { policy: self.policy, exempt: self.exempt }
+    }
+}
+
+#[derive(Args)]
+pub struct File {
+    #[command(flatten)]
+    hardening: Hardening,
+    /// Assembly for the GNU assembler; - for standard input
+    input: PathBuf,
+    /// Where to write it
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// A folder for `.include` to search
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Wrapped {
+    #[command(flatten)]
+    hardening: Hardening,
+    /// The command, after `--`
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn harden(arguments: File) -> Result<()> {
+    Ok(wrapper::harden_file(
+        &arguments.input,
+        &arguments.output,
+        &arguments.include,
+        &arguments.hardening.options(),
+    )?)
+}
+
+pub fn cc(arguments: Wrapped) -> Result<u8> {
+    Ok(wrapper::compile(&arguments.hardening.options(), &arguments.command)?)
+}
+
+pub fn build(arguments: Wrapped) -> Result<u8> {
+    let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
+    let cc = variable("CC").unwrap_or_else(|| "cc".to_owned());
+    let cxx = variable("CXX").or_else(|| cxx_beside(&cc)).unwrap_or_else(|| "c++".to_owned());
+    // CMake and configure store the scripts' paths, so the scripts must outlive this command.
+    let cache =
+        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache =
+        cache.context("there is no home folder to keep the compiler scripts in; set XDG_CACHE_HOME")?;
+    let variables = Scripts::new(&arguments.hardening.options(), &cc, &cxx)?
+        .install(&std::path::absolute(cache)?.join("spectax/compilers"))?;
+
+    let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
+    let (used, program) = (folder.path().join("used"), &arguments.command[0]);
+    let status = Command::new(program)
+        .args(&arguments.command[1..])
+        .envs(variables)
+        .env(USED_VARIABLE, &used)
+        .status();
+    let status = status.with_context(|| format!("cannot run {}", program.display()))?;
+    if status.success() && !used.exists() {
+        say(
+            "warning: the command ran no compiler through spectax, so it hardened nothing. If it was configured or built \
+             before without spectax, start from a clean folder.",
+        );
+    }
+    Ok(wrapper::exit_code(status))
+}
