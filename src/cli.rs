@@ -30,6 +30,8 @@ pub enum Command {
     Restore,
     /// List presets, workloads and settings, and which are usable here
     List(Output),
+    /// Check that finished binaries meet a hardening policy
+    Verify(crate::commands::verify::Verify),
     #[command(name = AGENT_COMMAND, hide = true)]
     Agent,
     #[command(name = BUILTIN_COMMAND, hide = true)]

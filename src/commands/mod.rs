@@ -5,6 +5,7 @@ mod list;
 mod plan;
 mod run;
 mod status;
+pub mod verify;
 
 use anyhow::{Context, Result};
 use report::Report;
@@ -24,6 +25,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         }
         Command::Restore => restore()?,
         Command::List(output) => list::list(output.format)?,
+        Command::Verify(arguments) => return verify::verify(&arguments),
         Command::Agent => agent::serve()?,
         Command::Builtin { name } => {
             print(&Builtin::find(&name).context("no built-in has that name")?.run(SLICE)?)?

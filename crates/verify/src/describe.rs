@@ -1,0 +1,168 @@
+//! Puts hits into words: symbol, instruction, source line and path.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use iced_x86::{Formatter, GasFormatter};
+
+use crate::flow::Trails;
+use crate::image::{Lines, Symbol, SymbolKind};
+use crate::program::{Decoded, Index, Program};
+use crate::rule::Hit;
+use crate::{Cause, Finding, Step, Waiver};
+
+/// How many bytes that are no instruction a finding shows.
+const SHOWN_BYTES: usize = 8;
+
+/// A name, and the address from which it holds until the next one.
+struct Name {
+    start: u64,
+    text: Arc<str>,
+}
+
+pub(crate) struct Describer<'a> {
+    program: &'a Program<'a>,
+    trails: &'a Trails,
+    member: Option<Arc<str>>,
+    waivers: &'a [Waiver],
+    /// These two are made when the first hit needs them.
+    names: Vec<Name>,
+    lines: Option<Lines<'a>>,
+    steps: HashMap<(Index, Cause), Arc<Step>>,
+    formatter: GasFormatter,
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(
+        program: &'a Program,
+        trails: &'a Trails,
+        member: Option<&str>,
+        waivers: &'a [Waiver],
+    ) -> Self {
+        let mut formatter = GasFormatter::new();
+        let options = formatter.options_mut();
+        options.set_uppercase_hex(false);
+        options.set_branch_leading_zeros(false);
+        options.set_rip_relative_addresses(true);
+        let member = member.map(Arc::from);
+        Self {
+            program,
+            trails,
+            member,
+            waivers,
+            names: Vec::new(),
+            lines: None,
+            steps: HashMap::new(),
+            formatter,
+        }
+    }
+
+    /// The position of the first waiver that excuses `hit`.
+    pub fn waiver(&mut self, hit: &Hit) -> Option<usize> {
+        let waivers = Some(self.waivers).filter(|waivers| !waivers.is_empty())?;
+        let (symbol, _) = self.place(hit.address);
+        waivers
+            .iter()
+            .position(|waiver| waiver.symbol == **symbol && waiver.rule.is_none_or(|rule| rule == hit.rule))
+    }
+
+    pub fn finding(&mut self, hit: &Hit, detailed: bool) -> Finding {
+        let image = self.program.image;
+        let base =
+            image.section_at(hit.address).filter(|_| image.relocatable).map_or(0, |section| section.address);
+        let member = self.member.clone();
+        let (symbol, offset) = self.place(hit.address);
+        let mut finding = Finding {
+            rule: hit.rule,
+            symbol: symbol.to_string(),
+            offset,
+            address: hit.address - base,
+            member,
+            instruction: String::new(),
+            source: None,
+            path: Vec::new(),
+        };
+        if detailed {
+            finding.instruction = match self.program.code.at(hit.address) {
+                Some(index) => self.instruction(index),
+                None => bytes(image.bytes_from(hit.address)),
+            };
+            finding.source = self.lines.get_or_insert_with(|| Lines::new(image)).source(hit.address);
+            let steps = hit.trail.into_iter().flat_map(|trail| self.trails.steps(trail));
+            finding.path = steps.map(|(index, cause)| self.step(index, cause)).collect();
+        }
+        finding
+    }
+
+    fn step(&mut self, index: Index, cause: Cause) -> Arc<Step> {
+        if let Some(step) = self.steps.get(&(index, cause)) {
+            return step.clone();
+        }
+        let instruction = self.instruction(index);
+        let (symbol, offset) = self.place(self.program.code[index].ip());
+        let step = Arc::new(Step { cause, symbol: symbol.clone(), offset, instruction });
+        self.steps.insert((index, cause), step.clone());
+        step
+    }
+
+    fn instruction(&mut self, index: Index) -> String {
+        let Program { code, image, .. } = self.program;
+        let mut text = String::with_capacity(32);
+        let Some(target) = code[index].target() else {
+            self.formatter.format(&code[index], &mut text);
+            return text;
+        };
+        self.formatter.format_mnemonic(&code[index], &mut text);
+        if image.is_undefined(target) {
+            return text + " (undefined)";
+        }
+        match self.place(target) {
+            (symbol, 0) => format!("{text} {}", symbol.escape_debug()),
+            (symbol, offset) => format!("{text} {}+{offset:#x}", symbol.escape_debug()),
+        }
+    }
+
+    /// The name that covers `address`, and the offset from it.
+    fn place(&mut self, address: u64) -> (&Arc<str>, u64) {
+        if self.names.is_empty() {
+            self.names = names(self.program);
+        }
+        let name = &self.names[self.names.partition_point(|name| name.start <= address) - 1];
+        (&name.text, address - name.start)
+    }
+}
+
+/// A name for every address, in order: that of a symbol, else of a function's address, else of a section.
+fn names(program: &Program) -> Vec<Name> {
+    let Program { image, code, functions, .. } = program;
+    let name = |start, text: &str| Name { start, text: text.into() };
+    let mut names = Vec::new();
+    // A plain label inside a function does not rename the rest of it.
+    let mut covered = 0;
+    for Symbol { name: text, address, size, kind, global, .. } in &image.symbols {
+        if *kind == SymbolKind::Function || *global || *address >= covered {
+            names.push(name(*address, &String::from_utf8_lossy(text)));
+            covered = covered.max(address.saturating_add(*size));
+        }
+    }
+    let mut symbols = image.symbols.iter().peekable();
+    covered = 0;
+    for start in functions.0.iter().map(|function| code[function.start].ip()) {
+        while let Some(symbol) = symbols.next_if(|symbol| symbol.address <= start) {
+            covered = covered.max(symbol.address.saturating_add(symbol.size));
+        }
+        if start >= covered && !image.relocatable {
+            names.push(name(start, &format!("sub_{start:x}")));
+        }
+    }
+    names.extend(image.sections.iter().map(|section| name(section.address, &section.name)));
+    names.push(name(0, "?"));
+    names.sort_by_key(|name| name.start);
+    names.dedup_by_key(|name| name.start);
+    names
+}
+
+fn bytes(bytes: &[u8]) -> String {
+    let shown: Vec<_> = bytes.iter().take(SHOWN_BYTES).map(|byte| format!("{byte:#04x}")).collect();
+    format!(".byte {}", shown.join(","))
+}

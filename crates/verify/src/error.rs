@@ -1,0 +1,57 @@
+//! Why a file could not be checked.
+
+use mitigations::policy::Policy;
+
+/// A check that could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The policy has a modifier.
+    #[error("`{0}` is an experiment that promises nothing, so there is nothing to verify; drop the modifier")]
+    Experiment(Policy),
+    /// The file, or a member of the archive, is unusable.
+    #[error("cannot verify {file}: {problem}")]
+    File {
+        /// The path, with the member in parentheses.
+        file: String,
+        /// What is wrong with it.
+        problem: Problem,
+    },
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    /// It could not be read.
+    #[error("{0}")]
+    Unreadable(#[from] std::io::Error),
+    /// It is a folder, a device or a pipe.
+    #[error("it is not a regular file")]
+    NotRegular,
+    /// It is some other kind of file.
+    #[error("it is not an ELF file or an archive")]
+    NotElf,
+    /// It is for another processor.
+    #[error("it is an ELF file, but not for 64-bit x86-64")]
+    Foreign,
+    /// It holds a compiler's intermediate form.
+    #[error("it holds {0}, not machine code; verify the linked file instead")]
+    Intermediate(&'static str),
+    /// It is valid, but lacks something that the check needs.
+    #[error("{0}")]
+    Unsupported(&'static str),
+    /// It contradicts itself.
+    #[error("it is truncated or corrupt ({0})")]
+    Corrupt(String),
+}
+
+impl Problem {
+    pub(crate) fn corrupt(what: &str) -> Self {
+        Self::Corrupt(what.to_owned())
+    }
+}
+
+impl From<object::Error> for Problem {
+    fn from(error: object::Error) -> Self {
+        Self::Corrupt(error.to_string())
+    }
+}

@@ -1,0 +1,62 @@
+//! Decides whether an instruction transmits anything that is in doubt.
+
+use iced_x86::Mnemonic;
+
+use super::trails::State;
+use super::{Doubt, GUESSED, MOVED};
+use crate::effect::{Access, EVERYWHERE, Effect, FLAGS, places};
+use crate::idioms::Role;
+use crate::program::{Decoded, Flow, Index, Program};
+use crate::rule::{Hits, Rule};
+
+/// `state` is the one before the instruction at `index`.
+pub(super) fn judge(program: &Program, index: Index, effect: &Effect, state: &State, hits: &mut Hits) {
+    let Program { code, idioms, .. } = program;
+    let (instruction, flow) = (&code[index], code[index].flow());
+    let divides = matches!(instruction.mnemonic(), Mnemonic::Div | Mnemonic::Idiv);
+    if divides && effect.loads {
+        // The divisor is loaded and used in one step, so no fence can settle it.
+        hits.add(Rule::UnsettledDivision, instruction.ip(), None);
+    }
+    // In an object, an undefined symbol may yet turn out to be hardened code.
+    let leaves = !program.image.relocatable && program.enters_boundary(index);
+    if leaves && flow == Flow::Conditional {
+        // The edge into the boundary is itself a guess.
+        hits.add(Rule::DoubtAtBoundary, instruction.ip(), None);
+    }
+    // A thread-local call belongs to the boundary, and has a rule of its own.
+    if state.doubt == 0 || idioms.has(index, Role::TLS_CALL) {
+        return;
+    }
+    let mut forbid = |rule, among: Doubt| {
+        if let Some(trail) = state.trail(among) {
+            hits.add(rule, instruction.ip(), Some(trail));
+        }
+    };
+
+    forbid(Rule::UnsettledAddress, effect.address);
+    forbid(Rule::UnsettledCondition, effect.condition);
+    let is_indirect = matches!(flow, Flow::IndirectCall | Flow::IndirectJump);
+    let target = match flow {
+        _ if is_indirect => instruction.register(0),
+        Flow::Next => None,
+        _ => idioms.retpoline(index).or_else(|| idioms.retpoline(code.target(index)?)),
+    };
+    forbid(Rule::UnfencedTarget, target.map_or(0, places));
+
+    if is_indirect || flow == Flow::Return || (flow == Flow::Conditional && effect.condition != 0) {
+        forbid(Rule::GuessedBranch, GUESSED);
+    } else if effect.access == Access::Variable {
+        forbid(Rule::GuessedAccess, GUESSED);
+    } else if effect.access == Access::Stack {
+        forbid(Rule::GuessedAccess, MOVED);
+    }
+
+    if divides {
+        forbid(Rule::UnsettledDivision, effect.reads);
+        forbid(Rule::GuessedDivision, GUESSED);
+    }
+    if leaves {
+        forbid(Rule::DoubtAtBoundary, EVERYWHERE & !FLAGS | GUESSED);
+    }
+}

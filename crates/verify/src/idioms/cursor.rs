@@ -1,0 +1,108 @@
+//! Matches a sequence of instructions, between which fences may stand.
+
+use iced_x86::{Instruction, MemorySize, Mnemonic, OpKind, Register};
+
+use crate::program::{Code, Decoded, Index};
+
+/// No hardener puts more fences in a row.
+const MOST_FENCES: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    code: &'a Code,
+    next: Option<Index>,
+    /// The next instruction may have other ways in.
+    at_label: bool,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(code: &'a Code, start: Index) -> Self {
+        Self { code, next: Some(start), at_label: true }
+    }
+
+    /// Moves past the next instruction but fences, if it `fits` and there is no other way to it.
+    pub fn take(&mut self, fits: impl Fn(&Instruction) -> bool) -> Option<Index> {
+        let mut index = self.next?;
+        for passed in 0..=MOST_FENCES {
+            if self.code.ways(index) > 0 && !(self.at_label && passed == 0) {
+                return None;
+            }
+            if fits(&self.code[index]) {
+                (self.next, self.at_label) = (self.code.after(index), false);
+                return Some(index);
+            }
+            index = self.code.after(index).filter(|_| self.code[index].is_fence())?;
+        }
+        None
+    }
+
+    /// Moves on to `label`, if that is next and has exactly one way in besides falling through.
+    pub fn enter(&mut self, label: Index) -> Option<()> {
+        self.at_label = true;
+        (self.next == Some(label) && self.code.ways(label) == 1).then_some(())
+    }
+
+    /// Moves past a return, hardened or not.
+    pub fn take_return(&mut self) -> Option<Index> {
+        if self.take(keeps_return_slot).is_none() && self.take(inverts_return_slot).is_some() {
+            self.take(inverts_return_slot)?;
+        }
+        self.take(is_near_return)
+    }
+}
+
+/// The fences and `endbr64` directly before `head`, nearest first.
+pub(super) fn lead_in(code: &Code, head: Index) -> impl Iterator<Item = Index> {
+    std::iter::successors(code.before(head), |&index| code.before(index))
+        .take(MOST_FENCES)
+        .take_while(|&index| matches!(code[index].mnemonic(), Mnemonic::Lfence | Mnemonic::Endbr64))
+}
+
+pub(super) fn is_near_return(instruction: &Instruction) -> bool {
+    matches!(instruction.code(), iced_x86::Code::Retnq | iced_x86::Code::Retnq_imm16)
+}
+
+/// Whether it is `mnemonic` on the 64-bit word at `segment:(base)`.
+pub(super) fn is_on_word(
+    instruction: &Instruction,
+    mnemonic: Mnemonic,
+    segment: Register,
+    base: Register,
+) -> bool {
+    instruction.mnemonic() == mnemonic
+        && instruction.op0_kind() == OpKind::Memory
+        && matches!(instruction.memory_size(), MemorySize::UInt64 | MemorySize::Int64)
+        && instruction.memory_segment() == segment
+        && has_address(instruction, base, 0)
+}
+
+pub(super) fn is_on_return_slot(instruction: &Instruction, mnemonic: Mnemonic) -> bool {
+    is_on_word(instruction, mnemonic, Register::SS, Register::RSP)
+}
+
+/// `shlq $0,(%rsp)` or `orq $0,(%rsp)`.
+pub(super) fn keeps_return_slot(instruction: &Instruction) -> bool {
+    [Mnemonic::Shl, Mnemonic::Or].into_iter().any(|mnemonic| is_on_return_slot(instruction, mnemonic))
+        && instruction.try_immediate(1).is_ok_and(|operand| operand == 0)
+}
+
+pub(super) fn inverts_return_slot(instruction: &Instruction) -> bool {
+    is_on_return_slot(instruction, Mnemonic::Not)
+}
+
+/// `lea bytes(%rsp),%rsp`.
+pub(super) fn drops(instruction: &Instruction, bytes: u64) -> bool {
+    instruction.mnemonic() == Mnemonic::Lea
+        && instruction.register(0) == Some(Register::RSP)
+        && has_address(instruction, Register::RSP, bytes)
+}
+
+pub(super) fn has_address(instruction: &Instruction, base: Register, displacement: u64) -> bool {
+    (instruction.memory_base(), instruction.memory_index(), instruction.memory_displacement64())
+        == (base, Register::None, displacement)
+}
+
+/// The push that is always the last thing to run before `index`, fences apart.
+pub(super) fn push_before(code: &Code, index: Index) -> Option<Index> {
+    code.back_over(index, Decoded::is_fence).filter(|&before| code[before].mnemonic() == Mnemonic::Push)
+}

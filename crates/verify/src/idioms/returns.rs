@@ -1,0 +1,51 @@
+//! The fenced forms of a return, and the indirect jumps that are spelled as returns.
+
+use iced_x86::Mnemonic;
+
+use super::cursor::{inverts_return_slot, is_near_return, keeps_return_slot, push_before};
+use super::{Idioms, Role};
+use crate::program::{Code, Decoded, Index};
+
+/// `shlq $0,(%rsp); lfence; ret`, or the same with `orq $0` or two `notq`.
+pub(super) fn recognise_return(idioms: &mut Idioms, code: &Code, index: Index) {
+    let mut first = index;
+    if let Some(last) = fenced_step(code, index).filter(|_| is_near_return(&code[index])) {
+        let other_inversion =
+            || code.back_over(last, Decoded::is_fence).filter(|&at| inverts_return_slot(&code[at]));
+        let start = match &code[last] {
+            access if keeps_return_slot(access) => Some(last),
+            access if inverts_return_slot(access) => other_inversion(),
+            _ => None,
+        };
+        if let Some(start) = start {
+            idioms.give(index, Role::FENCED_RETURN);
+            idioms.give(last, Role::RETURN_ACCESS);
+            idioms.give(start, Role::RETURN_ACCESS);
+            first = start;
+        }
+    }
+    if push_before(code, first).is_some() {
+        idioms.give(index, Role::COMPUTED_JUMP);
+        idioms.upsets_shadow_stack = true;
+    }
+}
+
+/// `pop %reg; lfence; jmp *%reg` is a return. Any other indirect jump may lead to a label.
+pub(super) fn recognise_jump(idioms: &mut Idioms, code: &Code, index: Index) {
+    let target = code[index].register(0);
+    let pops_target = |&at: &Index| code[at].mnemonic() == Mnemonic::Pop && code[at].register(0) == target;
+    match fenced_step(code, index).filter(|_| target.is_some()).filter(pops_target) {
+        Some(pop) => {
+            idioms.give(pop, Role::RETURN_ACCESS);
+            idioms.give(index, Role::POPPED_RETURN);
+            idioms.upsets_shadow_stack = true;
+        }
+        None => idioms.give(index, Role::COMPUTED_JUMP),
+    }
+}
+
+/// The instruction before the fence that is directly before `index`.
+fn fenced_step(code: &Code, index: Index) -> Option<Index> {
+    code.back_over(index, |before| before.is_fence() || before.is_nop())
+        .filter(|_| code.is_fenced_before(index))
+}

@@ -1,0 +1,127 @@
+//! Accesses to thread-local storage. Linkers rewrite them by fixed patterns, so no fence fits inside.
+//!
+//! A sequence that was relaxed to the local-exec model is the same as a compiler's own code for that model,
+//! and holds a single access. It needs no exemption, and is checked like any other code.
+
+use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+
+use super::cursor::has_address;
+use super::{Idioms, Role};
+use crate::image::{Image, Slot};
+use crate::program::{Code, Decoded, Flow, Index};
+
+/// How many instructions may lie between a descriptor's address and its call.
+const REACH: usize = 256;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TlsKind {
+    /// It ends with a call into the boundary.
+    Call,
+    /// The linker replaced the call.
+    Relaxed,
+    /// The `lea` of a descriptor, which the linker may turn into a load.
+    DescriptorAddress,
+}
+
+pub(crate) struct TlsUnit {
+    pub kind: TlsKind,
+    pub first: Index,
+    pub last: Index,
+}
+
+/// Recognises a unit that starts at `first`.
+pub(super) fn recognise(idioms: &mut Idioms, image: &Image, code: &Code, first: Index) -> Option<()> {
+    let instruction = &code[first];
+    let (kind, last) = match instruction.mnemonic() {
+        Mnemonic::Lea => match slot(image, instruction)? {
+            Slot::TlsIndex if instruction.register(0) == Some(Register::RDI) => {
+                (TlsKind::Call, resolver_call(image, code, first)?)
+            }
+            Slot::TlsDescriptor => (TlsKind::DescriptorAddress, first),
+            _ => return None,
+        },
+        Mnemonic::Call if calls_descriptor(image, code, first) => (TlsKind::Call, first),
+        Mnemonic::Mov if !image.relocatable && reads_thread_pointer(instruction) => {
+            (TlsKind::Relaxed, relaxed_end(code, first)?)
+        }
+        _ => return None,
+    };
+    (first + 1..=last).for_each(|index| idioms.give(index, Role::INSIDE_TLS));
+    if kind == TlsKind::Call {
+        idioms.give(last, Role::TLS_CALL);
+    }
+    idioms.tls.push(TlsUnit { kind, first, last });
+    Some(())
+}
+
+fn slot<'a>(image: &Image<'a>, instruction: &Instruction) -> Option<Slot<'a>> {
+    image.slots.get(&instruction.relative_address()?).copied()
+}
+
+/// The instruction after `index`, if it `fits` and there is no other way to it.
+fn then(code: &Code, index: Index, fits: impl Fn(&Instruction) -> bool) -> Option<Index> {
+    code.after(index).filter(|&next| code.ways(next) == 0 && fits(&code[next]))
+}
+
+fn is_on_rax(instruction: &Instruction, mnemonic: Mnemonic) -> bool {
+    instruction.mnemonic() == mnemonic && instruction.register(0) == Some(Register::RAX)
+}
+
+/// The call of `__tls_get_addr` after the `lea` at `first`: direct, through its slot, or in the large model.
+fn resolver_call(image: &Image, code: &Code, first: Index) -> Option<Index> {
+    let near = then(code, first, |call| match call.flow() {
+        Flow::Call => true,
+        Flow::IndirectCall => slot(image, call) == Some(Slot::Symbol(b"__tls_get_addr")),
+        _ => false,
+    });
+    near.or_else(|| {
+        let offset = then(code, first, |it| is_on_rax(it, Mnemonic::Mov) && it.moved_constant().is_some())?;
+        let sum = then(code, offset, |it| is_on_rax(it, Mnemonic::Add) && it.register(1).is_some())?;
+        then(code, sum, |it| is_on_rax(it, Mnemonic::Call))
+    })
+}
+
+/// `mov %fs:0,%rax`.
+fn reads_thread_pointer(instruction: &Instruction) -> bool {
+    instruction.segment_prefix() == Register::FS
+        && is_on_rax(instruction, Mnemonic::Mov)
+        && has_address(instruction, Register::None, 0)
+}
+
+/// The end of a relaxed sequence: the load itself if the linker padded it with prefixes, or the addition of
+/// the initial-exec model.
+fn relaxed_end(code: &Code, first: Index) -> Option<Index> {
+    const UNPADDED: usize = 9;
+    if code[first].len() > UNPADDED {
+        return Some(first);
+    }
+    then(code, first, |sum| is_on_rax(sum, Mnemonic::Add) && sum.relative_address().is_some())
+}
+
+/// Whether `call` is `call *(%rax)`, with the address of a descriptor in `%rax`.
+fn calls_descriptor(image: &Image, code: &Code, call: Index) -> bool {
+    if !code[call].is_call_near_indirect() || !has_address(&code[call], Register::RAX, 0) {
+        return false;
+    }
+    let mut factory = InstructionInfoFactory::new();
+    let (mut holder, mut index) = (Register::RAX, call);
+    for _ in 0..REACH {
+        // The address may be kept in another register while a loop runs, but never in `%rax`.
+        let before = if holder == Register::RAX { code.only_before(index) } else { code.before(index) };
+        let Some(before) = before else { break };
+        index = before;
+        let instruction = &code[index];
+        let writes = factory.info(instruction).used_registers().iter().any(|used| {
+            used.register().full_register() == holder
+                && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
+        });
+        match (instruction.mnemonic(), instruction.register(1)) {
+            (Mnemonic::Call, _) if holder == Register::RAX => break,
+            _ if !writes => {}
+            (Mnemonic::Mov, Some(source)) if source.is_gpr64() => holder = source,
+            (Mnemonic::Lea, _) => return slot(image, instruction) == Some(Slot::TlsDescriptor),
+            _ => break,
+        }
+    }
+    false
+}

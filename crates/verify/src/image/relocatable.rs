@@ -1,0 +1,158 @@
+//! Lays a relocatable object out, and applies its relocations, much as a linker would.
+
+use std::ops::Range;
+
+use object::LittleEndian as LE;
+use object::elf::{self, Rela64};
+use object::read::elf::{Rela, SectionHeader, Sym};
+
+use super::{Image, Pointer, Section, Sections, Slot, has_flag, is_debug};
+use crate::Problem;
+
+/// Where sections go. Everything stays within reach of a 32-bit displacement.
+const LOADED: Range<u64> = 0x1_0000..0x4000_0000;
+/// Where undefined symbols are taken to be.
+pub(super) const UNDEFINED: Range<u64> = 0x4000_0000..0x5000_0000;
+/// Each symbol has four slots here: its address, its thread-local offset, its index and its descriptor.
+const SLOTS: u64 = 0x5000_0000;
+/// Where everything without contents is taken to be.
+const ELSEWHERE: u64 = 0x7000_0000;
+
+/// What became of a section.
+#[derive(Clone, Copy)]
+enum Place {
+    Loaded(usize),
+    Debug(usize),
+    Nowhere,
+}
+
+pub(super) fn load<'a>(
+    image: &mut Image<'a>,
+    sections: &Sections<'a>,
+    file: &'a [u8],
+) -> Result<(), Problem> {
+    image.relocatable = true;
+    let places = lay_out(image, sections, file)?;
+    let table = sections.symbols(LE, file, elf::SHT_SYMTAB)?;
+    let mut symbols = Vec::with_capacity(table.len());
+    for (index, symbol) in table.enumerate() {
+        let (name, value) = (table.symbol_name(LE, symbol)?, symbol.st_value(LE));
+        if name == b"__gnu_lto_slim" {
+            return Err(Problem::Intermediate("GCC's link-time form"));
+        }
+        let address = match table.symbol_section(LE, symbol, index)?.and_then(|section| places.get(section.0))
+        {
+            Some(&Place::Loaded(number)) => {
+                let address = image.sections[number].address.wrapping_add(value);
+                if value < image.sections[number].bytes.len() as u64 {
+                    image.define(symbol, name, address);
+                }
+                address
+            }
+            Some(Place::Debug(_)) => value,
+            None if index.0 == 0 || symbol.is_absolute(LE) => value,
+            None if symbol.is_undefined(LE) => {
+                image.imports.push(name);
+                UNDEFINED.start + 16 * index.0 as u64
+            }
+            _ => ELSEWHERE,
+        };
+        symbols.push((name, address));
+    }
+    for section in sections.iter() {
+        if matches!(section.sh_type(LE), elf::SHT_REL | elf::SHT_CREL) {
+            return Err(Problem::Unsupported("its relocations are not in RELA form; verify the linked file"));
+        }
+        let Some((relocations, _)) = section.rela(LE, file)? else { continue };
+        let place = places.get(section.info_link(LE).0).copied().unwrap_or(Place::Nowhere);
+        for relocation in relocations {
+            let symbol = symbols.get(relocation.r_sym(LE, false) as usize);
+            apply(image, place, relocation, *symbol.ok_or_else(|| Problem::corrupt("a symbol is missing"))?)?;
+        }
+    }
+    Ok(())
+}
+
+fn lay_out<'a>(
+    image: &mut Image<'a>,
+    sections: &Sections<'a>,
+    file: &'a [u8],
+) -> Result<Vec<Place>, Problem> {
+    let mut next = LOADED.start;
+    let mut places = Vec::with_capacity(sections.len());
+    for section in sections.iter() {
+        let loaded = has_flag(section, elf::SHF_ALLOC) || has_flag(section, elf::SHF_EXECINSTR);
+        places.push(if loaded && !section.data(LE, file)?.is_empty() {
+            let section = Section::read(sections, section, file, next)?;
+            // The gap keeps the end of one section from being the start of the next.
+            next = (section.range().end + 16).next_multiple_of(64);
+            image.sections.push(section);
+            Place::Loaded(image.sections.len() - 1)
+        } else if is_debug(sections, section) {
+            image.debug.push(Section::read(sections, section, file, 0)?);
+            Place::Debug(image.debug.len() - 1)
+        } else {
+            Place::Nowhere
+        });
+    }
+    if LOADED.contains(&next) {
+        Ok(places)
+    } else {
+        Err(Problem::Unsupported("it is an object of over 1 GiB; verify the linked file"))
+    }
+}
+
+fn apply<'a>(
+    image: &mut Image<'a>,
+    place: Place,
+    relocation: &Rela64<LE>,
+    (name, symbol): (&'a [u8], u64),
+) -> Result<(), Problem> {
+    let section = match place {
+        Place::Loaded(number) => &mut image.sections[number],
+        Place::Debug(number) => &mut image.debug[number],
+        Place::Nowhere => return Ok(()),
+    };
+    let site = section.address.wrapping_add(relocation.r_offset(LE));
+    let addend = relocation.r_addend(LE);
+    let target = symbol.wrapping_add_signed(addend);
+    let slots = SLOTS + 32 * u64::from(relocation.r_sym(LE, false));
+    let mut slot = |address: u64, content: Option<Slot<'a>>| {
+        image.slots.extend(content.map(|content| (address, content)));
+        address.wrapping_add_signed(addend).wrapping_sub(site)
+    };
+    let stored = |target| Some(Pointer { site, target, certain: true });
+    let taken = |target, certain| Some(Pointer { site: 0, target, certain });
+    let (width, value, pointer) = match relocation.r_type(LE, false) {
+        elf::R_X86_64_64 => (8, target, stored(target)),
+        elf::R_X86_64_32 | elf::R_X86_64_32S => (4, target, taken(target, true)),
+        // In data this is either relative to its own site, or an entry of a jump table.
+        elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => {
+            let pointer = Pointer { site, target, certain: false };
+            (4, target.wrapping_sub(site), Some(pointer).filter(|_| !section.executable))
+        }
+        elf::R_X86_64_PC64 => (8, target.wrapping_sub(site), None),
+        elf::R_X86_64_PC8 => (1, target.wrapping_sub(site), None),
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+            (4, slot(slots, Some(Slot::Symbol(name))), taken(symbol, true))
+        }
+        elf::R_X86_64_GOTTPOFF => (4, slot(slots + 8, None), None),
+        elf::R_X86_64_TLSGD | elf::R_X86_64_TLSLD => (4, slot(slots + 16, Some(Slot::TlsIndex)), None),
+        elf::R_X86_64_GOTPC32_TLSDESC => (4, slot(slots + 24, Some(Slot::TlsDescriptor)), None),
+        elf::R_X86_64_GOTPC32 => (4, ELSEWHERE.wrapping_sub(site), None),
+        elf::R_X86_64_GOTOFF64 | elf::R_X86_64_GOT64 | elf::R_X86_64_PLTOFF64 => (8, 0, taken(target, true)),
+        _ => return Ok(()),
+    };
+    if matches!(place, Place::Loaded(_)) && !section.is_descriptive() {
+        image.pointers.extend(pointer);
+    }
+    let field = usize::try_from(relocation.r_offset(LE))
+        .ok()
+        .and_then(|offset| section.bytes.to_mut().get_mut(offset..)?.get_mut(..width));
+    match (field, place) {
+        (Some(field), _) => field.copy_from_slice(&value.to_le_bytes()[..width]),
+        (None, Place::Debug(_)) => {}
+        (None, _) => return Err(Problem::corrupt("a relocation lies outside its section")),
+    }
+    Ok(())
+}

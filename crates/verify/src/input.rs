@@ -1,0 +1,41 @@
+//! Opens a file, and takes an archive apart.
+
+use std::fs;
+use std::path::Path;
+
+use object::archive::{MAGIC, THIN_MAGIC};
+use object::read::archive::ArchiveFile;
+
+use crate::{Error, Problem};
+
+/// Gives `visit` the file's bytes, or the name and bytes of each member if it is an archive.
+pub(crate) fn each_object(
+    path: &Path,
+    mut visit: impl FnMut(Option<&str>, &[u8]) -> Result<(), Problem>,
+) -> Result<(), Error> {
+    let whole = |problem| Error::File { file: path.display().to_string(), problem };
+    let bytes = read(path).map_err(whole)?;
+    if !bytes.starts_with(&MAGIC) && !bytes.starts_with(&THIN_MAGIC) {
+        return visit(None, &bytes).map_err(whole);
+    }
+    let archive = ArchiveFile::parse(&*bytes).map_err(|error| whole(error.into()))?;
+    for member in archive.members() {
+        let member = member.map_err(|error| whole(error.into()))?;
+        let name = String::from_utf8_lossy(member.name());
+        let visited = if member.is_thin() {
+            read(&path.with_file_name(&*name)).and_then(|bytes| visit(Some(&name), &bytes))
+        } else {
+            member.data(&*bytes).map_err(Problem::from).and_then(|bytes| visit(Some(&name), bytes))
+        };
+        visited.map_err(|problem| Error::File { file: format!("{}({name})", path.display()), problem })?;
+    }
+    // An archive that is cut between two members parses, but its index still names what is lost.
+    for symbol in archive.symbols().map_err(|error| whole(error.into()))?.into_iter().flatten() {
+        symbol.and_then(|symbol| archive.member(symbol.offset())).map_err(|error| whole(error.into()))?;
+    }
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Problem> {
+    if fs::metadata(path)?.is_file() { Ok(fs::read(path)?) } else { Err(Problem::NotRegular) }
+}

@@ -1,0 +1,131 @@
+//! The rules that an instruction and its neighbours decide.
+
+use iced_x86::Mnemonic;
+
+use crate::effect::{Access, Effects, is_repeated};
+use crate::idioms::{Role, TlsKind, counts_call};
+use crate::program::{Decoded, Flow, Index, Program};
+use crate::rule::{Hits, Rule};
+
+pub(crate) fn check(program: &Program, hits: &mut Hits) {
+    program.faults.iter().for_each(|&address| hits.add(Rule::Undecoded, address, None));
+    let mut checker = Checker { program, hits };
+    let mut effects = Effects::new();
+    for index in 0..program.code.len() {
+        checker.transfer(index);
+        if checker.hits.wants(Rule::UnfencedAccess) {
+            checker.fences(index, &mut effects);
+        }
+    }
+    checker.thread_local_units();
+    if checker.hits.wants(Rule::UntrackedEntry) {
+        checker.call_depth();
+    }
+}
+
+struct Checker<'a> {
+    program: &'a Program<'a>,
+    hits: &'a mut Hits,
+}
+
+impl Checker<'_> {
+    fn demand(&mut self, rule: Rule, index: Index, holds: bool) {
+        if !holds {
+            self.hits.add(rule, self.program.code[index].ip(), None);
+        }
+    }
+
+    /// The form of returns, indirect branches and the branches inside string instructions.
+    fn transfer(&mut self, index: Index) {
+        let Program { code, idioms, .. } = self.program;
+        let (instruction, flow) = (&code[index], code[index].flow());
+        let has = |roles| idioms.has(index, roles);
+        if flow == Flow::Return || has(Role::POPPED_RETURN) {
+            self.demand(Rule::UnfencedReturn, index, has(Role::FENCED_RETURN | Role::POPPED_RETURN));
+            self.demand(Rule::BareReturn, index, has(Role::THUNK_RETURN | Role::RETPOLINE_RETURN));
+            self.demand(Rule::UntrackedReturn, index, has(Role::COUNTED_RETURN | Role::RETPOLINE_RETURN));
+        }
+        if matches!(flow, Flow::IndirectCall | Flow::IndirectJump) && !has(Role::TLS_CALL) {
+            self.demand(Rule::IndirectBranch, index, false);
+            self.demand(Rule::BranchThroughMemory, index, instruction.register(0).is_some());
+        }
+        if matches!(flow, Flow::Return | Flow::IndirectJump) {
+            self.demand(Rule::MissingTrap, index, code.after(index).is_some_and(|next| code[next].is_trap()));
+        }
+        self.demand(
+            Rule::RepeatedCompare,
+            index,
+            !is_repeated(instruction) || instruction.rflags_modified() == 0,
+        );
+    }
+
+    /// The fences of `seses`.
+    fn fences(&mut self, index: Index, effects: &mut Effects) {
+        let Program { code, idioms, .. } = self.program;
+        let instruction = &code[index];
+        match instruction.flow() {
+            Flow::Jump | Flow::Conditional | Flow::IndirectJump
+                if instruction.mnemonic() != Mnemonic::Xbegin =>
+            {
+                let in_group =
+                    code.only_before(index).is_some_and(|before| code[before].flow() == Flow::Conditional);
+                self.demand(Rule::UnfencedBranch, index, in_group || code.is_fenced_before(index));
+            }
+            Flow::Next if !idioms.has(index, Role::RETURN_ACCESS | Role::INSIDE_TLS) => {
+                let accesses = effects.of(instruction).access != Access::None;
+                self.demand(Rule::UnfencedAccess, index, !accesses || code.is_fenced_before(index));
+            }
+            _ => {}
+        }
+    }
+
+    fn thread_local_units(&mut self) {
+        let Program { code, idioms, .. } = self.program;
+        // Without a call, a unit is ordinary code to the data-flow rules; only `seses` asks for more.
+        let everywhere = self.hits.wants(Rule::UnfencedAccess);
+        for unit in &idioms.tls {
+            let (before, after) = (code.is_fenced_before(unit.first), code.is_fenced_after(unit.last));
+            match unit.kind {
+                TlsKind::Call => self.demand(Rule::UnfencedTls, unit.first, before && after),
+                TlsKind::Relaxed if everywhere => self.demand(Rule::UnfencedAccess, unit.last, after),
+                TlsKind::DescriptorAddress => self.demand(Rule::UnfencedAccess, unit.first, before),
+                TlsKind::Relaxed => {}
+            }
+        }
+    }
+
+    fn call_depth(&mut self) {
+        let Program { code, idioms, functions, .. } = self.program;
+        let mut is_entry = vec![false; code.len()];
+        for function in &functions.0 {
+            is_entry[function.start] = function.named || function.taken;
+        }
+        for call in
+            (0..code.len()).filter(|&at| code[at].flow() == Flow::Call && !idioms.has(at, Role::INNER_CALL))
+        {
+            if let Some(entry) = code.target(call) {
+                is_entry[entry] = true;
+            }
+        }
+        let is_entry = |index: Index| is_entry[index] && !idioms.has(index, Role::THUNK);
+        for index in 0..code.len() {
+            if is_entry(index) {
+                self.demand(Rule::UntrackedEntry, index, counts_call(code, index));
+            }
+            if !matches!(code[index].flow(), Flow::Jump | Flow::Conditional) {
+                continue;
+            }
+            let leaves = |to: Index| is_entry(to) && functions.holding(to) != functions.holding(index);
+            // In an object, an undefined symbol may yet turn out to be a thunk.
+            let leaves_file = !self.program.image.relocatable && self.program.enters_boundary(index);
+            if leaves_file || code.target(index).is_some_and(leaves) {
+                let call =
+                    code.back_over(index, Decoded::is_fence).filter(|&at| code[at].flow() == Flow::Call);
+                let counted = call
+                    .and_then(|call| code.target(call))
+                    .is_some_and(|to| idioms.has(to, Role::DEPTH_THUNK));
+                self.demand(Rule::UntrackedTailCall, index, counted);
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The instructions of a file in order of address, and the ways into each.
+
+use iced_x86::Instruction;
+
+use super::descent::{Map, Use};
+use super::instruction::{Decoded, Flow, decode};
+
+/// The position of an instruction in [`Code::instructions`].
+pub(crate) type Index = usize;
+
+pub(crate) struct Code {
+    pub instructions: Vec<Instruction>,
+    addresses: Vec<u64>,
+    /// For each instruction, how many ways lead to it besides falling through.
+    ways: Vec<u8>,
+    /// For each direct call or jump, the instruction that it goes to.
+    targets: Vec<Option<u32>>,
+}
+
+impl Code {
+    pub(super) fn collect(map: &Map) -> Self {
+        let mut instructions = Vec::new();
+        for (section, marks) in map.image.sections.iter().zip(&map.marks) {
+            let mut decoder = decode(map.image, section.address);
+            for (offset, _) in marks.iter().enumerate().filter(|(_, mark)| mark.usage == Use::Start) {
+                if decoder.set_position(offset).is_ok() {
+                    decoder.set_ip(section.address + offset as u64);
+                    instructions.push(decoder.decode());
+                }
+            }
+        }
+        let addresses = instructions.iter().map(Instruction::ip).collect();
+        let count = instructions.len();
+        let mut code = Self { instructions, addresses, ways: vec![0; count], targets: vec![None; count] };
+        let mut skips_padding = Vec::new();
+        for index in 0..count {
+            let Some(target) = code.instructions[index].target().and_then(|to| code.at(to)) else { continue };
+            code.targets[index] = u32::try_from(target).ok();
+            code.add_way(target);
+            if code.is_alignment_jump(index, target) {
+                skips_padding.push(index);
+            }
+        }
+        // Such a jump is the assembler's way to write many `nop`s, and is read as one.
+        for index in skips_padding {
+            code.instructions[index].set_code(iced_x86::Code::Nopd);
+            code.instructions[index].set_op0_kind(iced_x86::OpKind::Register);
+            if let Some(target) = code.targets[index].take() {
+                code.ways[target as usize] = code.ways[target as usize].saturating_sub(1).max(1);
+            }
+        }
+        code
+    }
+
+    /// Whether the jump at `index` is dead, and leads over nothing but a long run of `nop`s to a well-aligned
+    /// address. GNU as starts long padding so.
+    fn is_alignment_jump(&self, index: Index, target: Index) -> bool {
+        let (jump, to) = (&self.instructions[index], self.addresses[target]);
+        jump.flow() == Flow::Jump
+            && to.is_multiple_of(64)
+            && to.saturating_sub(jump.ip()) > 64
+            && self.before(index).is_none_or(|before| {
+                let before = &self.instructions[before];
+                !before.flow().continues() || before.is_trap()
+            })
+            && self.instructions[index + 1..target].iter().all(Decoded::is_nop)
+    }
+
+    pub fn len(&self) -> usize {
+        self.instructions.len()
+    }
+
+    /// The instruction that starts at `address`.
+    pub fn at(&self, address: u64) -> Option<Index> {
+        self.addresses.binary_search(&address).ok()
+    }
+
+    /// The instruction that the direct call or jump at `index` goes to.
+    pub fn target(&self, index: Index) -> Option<Index> {
+        self.targets[index].map(|target| target as usize)
+    }
+
+    pub fn add_way(&mut self, index: Index) {
+        self.ways[index] = self.ways[index].saturating_add(1);
+    }
+
+    /// How many ways lead to `index` besides falling through.
+    pub fn ways(&self, index: Index) -> u8 {
+        self.ways[index]
+    }
+
+    /// The instruction that starts where the one at `index` ends.
+    pub fn after(&self, index: Index) -> Option<Index> {
+        (self.addresses.get(index + 1) == Some(&self.instructions[index].next_ip())).then_some(index + 1)
+    }
+
+    /// The instruction that ends where the one at `index` starts.
+    pub fn before(&self, index: Index) -> Option<Index> {
+        index.checked_sub(1).filter(|&before| self.after(before).is_some())
+    }
+
+    /// The instruction before `index`, if there is no other way to `index`.
+    pub fn only_before(&self, index: Index) -> Option<Index> {
+        self.before(index).filter(|_| self.ways[index] == 0)
+    }
+
+    /// The nearest instruction that always runs before `index`, and that `skip` does not accept.
+    pub fn back_over(&self, index: Index, skip: impl Fn(&Instruction) -> bool) -> Option<Index> {
+        std::iter::successors(self.only_before(index), |&at| self.only_before(at))
+            .find(|&at| !skip(&self.instructions[at]))
+    }
+
+    /// The first instruction from `index` on that `skip` does not accept. Many branches may lead to one
+    /// place, so the search is bounded.
+    pub fn first_from(&self, index: Index, skip: impl Fn(&Instruction) -> bool) -> Option<Index> {
+        const REACH: usize = 256;
+        std::iter::successors(Some(index), |&at| self.after(at))
+            .take(REACH)
+            .find(|&at| !skip(&self.instructions[at]))
+    }
+
+    /// Whether every way to `index` has just passed a fence.
+    pub fn is_fenced_before(&self, index: Index) -> bool {
+        self.back_over(index, Decoded::is_nop).is_some_and(|before| self.instructions[before].is_fence())
+    }
+
+    pub fn is_fenced_after(&self, index: Index) -> bool {
+        let next = self.after(index).and_then(|next| self.first_from(next, Decoded::is_nop));
+        next.is_some_and(|next| self.instructions[next].is_fence())
+    }
+}
+
+impl std::ops::Index<Index> for Code {
+    type Output = Instruction;
+
+    fn index(&self, index: Index) -> &Instruction {
+        &self.instructions[index]
+    }
+}

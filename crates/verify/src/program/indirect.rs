@@ -1,0 +1,239 @@
+//! Finds what is reached indirectly: functions whose address is taken, and the labels of jump tables and
+//! computed `goto`s.
+//!
+//! Tables are found from their data and not from the instructions that index them, which hardening pulls
+//! apart and optimisers hoist or spill. A table starts at an address that a function with an indirect jump
+//! uses. It lasts while its entries lead to instructions of that function, and until the next table starts.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use iced_x86::{Mnemonic, Register};
+
+use super::code::{Code, Index};
+use super::functions::Functions;
+use super::instruction::{Decoded, Flow};
+use crate::idioms::{Idioms, Role};
+use crate::image::{Image, Pointer};
+
+#[derive(Default)]
+pub(crate) struct Indirect {
+    /// Each label that indirect jumps reach, with the family whose jumps those are.
+    pub labels: BTreeSet<(Index, usize)>,
+    /// Places in the midst of functions that anything may enter.
+    pub entries: Vec<Index>,
+    pub landing_pads: Vec<Index>,
+    /// For each function, its family: the same number for a function and its parts.
+    pub families: Vec<usize>,
+}
+
+struct Finder<'a> {
+    image: &'a Image<'a>,
+    code: &'a Code,
+    functions: &'a Functions,
+    families: Families,
+    /// Each label, with a function that jumps to it.
+    labels: Vec<(Index, usize)>,
+    /// The sites of pointers that are entries of tables.
+    tabled: HashSet<u64>,
+}
+
+impl Indirect {
+    /// Also marks the functions whose address is taken. `outside` are pointers that the boundary holds.
+    pub(super) fn find(
+        image: &Image,
+        code: &Code,
+        functions: &mut Functions,
+        idioms: &Idioms,
+        outside: &[Pointer],
+    ) -> Self {
+        let families = Families::of(code, functions, idioms);
+        let mut finder =
+            Finder { image, code, functions, families, labels: Vec::new(), tabled: HashSet::new() };
+        let mut jumps = vec![false; functions.0.len()];
+        for function in (0..code.len())
+            .filter(|&at| idioms.has(at, Role::COMPUTED_JUMP))
+            .filter_map(|at| functions.holding(at))
+        {
+            jumps[finder.families.root(function)] = true;
+        }
+        let (mut pointers, bases) = finder.references(&jumps);
+        finder.read_tables(&bases, &pointers);
+        pointers.extend(image.pointers.iter().filter(|pointer| !finder.tabled.contains(&pointer.site)));
+        pointers.extend(outside);
+
+        let Finder { mut families, mut labels, .. } = finder;
+        let mut indirect = Self::default();
+        for pointer in pointers {
+            let Some(index) = code.at(pointer.target) else { continue };
+            let Some(number) = functions.holding(index) else { continue };
+            let function = &mut functions.0[number];
+            let is_start = function.start == index;
+            let is_label = jumps[families.root(number)]
+                && function.is_declared()
+                && (!is_start || (function.cold && function.may_be_part()));
+            let likely = pointer.certain || (image.fixed && pointer.site.is_multiple_of(8));
+            let follows_exit =
+                code.back_over(index, Decoded::is_padding).is_none_or(|at| !code[at].flow().continues());
+            if is_label && likely {
+                labels.push((index, number));
+            } else if is_start {
+                function.taken = true;
+            } else if pointer.certain || (likely && function.end.is_none() && follows_exit) {
+                indirect.entries.push(index);
+            }
+        }
+        for &(label, jumper) in &labels {
+            families.join(functions.holding(label).unwrap_or(jumper), jumper);
+        }
+        indirect.families = (0..functions.0.len()).map(|function| families.root(function)).collect();
+        indirect.labels =
+            labels.into_iter().map(|(label, jumper)| (label, indirect.families[jumper])).collect();
+        indirect
+    }
+}
+
+impl Finder<'_> {
+    /// The addresses that instructions take, and those that may start a table, each with its function.
+    fn references(&mut self, jumps: &[bool]) -> (Vec<Pointer>, BTreeSet<(u64, usize)>) {
+        let (mut pointers, mut bases) = (Vec::new(), BTreeSet::new());
+        for (index, instruction) in self.code.instructions.iter().enumerate() {
+            let relative = instruction.relative_address().filter(|_| instruction.mnemonic() == Mnemonic::Lea);
+            let indexed =
+                instruction.memory_base() == Register::None && instruction.memory_index() != Register::None;
+            let absolute =
+                instruction.moved_constant().or(indexed.then(|| instruction.memory_displacement64()));
+            let absolute = absolute.filter(|_| self.image.fixed || self.image.relocatable);
+            let Some(target) = relative.or(absolute).filter(|&target| self.image.locate(target).is_some())
+            else {
+                continue;
+            };
+            if relative.is_some() || self.image.fixed {
+                pointers.push(Pointer { site: 0, target, certain: relative.is_some() });
+            }
+            if let Some(function) = self.functions.holding(index).filter(|&at| jumps[self.families.root(at)])
+            {
+                bases.insert((target, function));
+            }
+        }
+        (pointers, bases)
+    }
+
+    fn read_tables(&mut self, bases: &BTreeSet<(u64, usize)>, taken: &[Pointer]) {
+        let mut relative = BTreeMap::new();
+        let mut absolute = BTreeMap::new();
+        for &(base, function) in bases.iter().filter(|(base, _)| self.code.at(*base).is_none()) {
+            if self.relative_entry(base, base).is_some_and(|to| self.admits(function, to)) {
+                relative.entry(base).or_insert(function);
+            } else if self.absolute_entry(base).is_some_and(|to| self.admits(function, to)) {
+                absolute.entry(base).or_insert(function);
+            }
+        }
+        for (&base, &function) in &relative {
+            let end = relative.range(base + 1..).next().map_or(u64::MAX, |(&next, _)| next);
+            let entries = self
+                .entries(function, (base..end).step_by(4), |finder, site| finder.relative_entry(base, site));
+            self.accept(function, &entries);
+        }
+        // An array of pointers to functions looks like a table of absolute addresses. So such a table ends
+        // where any other object may start, and must lead into the midst of its function. What is left of a
+        // table that is cut short is still found, as single pointers.
+        let objects: BTreeSet<u64> = taken
+            .iter()
+            .chain(&self.image.pointers)
+            .map(|pointer| pointer.target)
+            .chain(absolute.keys().copied())
+            .collect();
+        for (&base, &function) in &absolute {
+            let end = objects.range(base + 1..).next().copied().unwrap_or(u64::MAX);
+            let entries = self.entries(function, (base..end).step_by(8), Self::absolute_entry);
+            let inner = |&(_, to): &(u64, u64)| {
+                self.code.at(to).is_some_and(|at| self.functions.starting_at(at).is_none())
+            };
+            if entries.iter().any(inner) {
+                self.accept(function, &entries);
+            }
+        }
+    }
+
+    /// The site and target of each entry, for as long as they are those of `function`.
+    fn entries(
+        &mut self,
+        function: usize,
+        sites: impl Iterator<Item = u64>,
+        read: impl Fn(&Self, u64) -> Option<u64>,
+    ) -> Vec<(u64, u64)> {
+        sites
+            .map_while(|site| read(self, site).filter(|&to| self.admits(function, to)).map(|to| (site, to)))
+            .collect()
+    }
+
+    fn accept(&mut self, function: usize, entries: &[(u64, u64)]) {
+        for &(site, target) in entries {
+            self.tabled.insert(site);
+            // Compilers send impossible cases to the end of the function, where nothing of it is.
+            if self.functions.0[function].end != Some(target) {
+                self.labels.extend(self.code.at(target).map(|label| (label, function)));
+            }
+        }
+    }
+
+    fn relative_entry(&self, base: u64, site: u64) -> Option<u64> {
+        let entry = i32::from_le_bytes(*self.image.bytes_from(site).first_chunk()?);
+        Some(base.wrapping_add_signed(entry.into()))
+    }
+
+    fn absolute_entry(&self, site: u64) -> Option<u64> {
+        self.image.pointers_in(site..site.saturating_add(1)).first().map(|pointer| pointer.target)
+    }
+
+    /// Whether a table of `function` may lead to `target`.
+    fn admits(&mut self, function: usize, target: u64) -> bool {
+        let holder = |address| self.code.at(address).and_then(|at| self.functions.holding(at));
+        let last = (1..=15).find_map(|back| holder(target.wrapping_sub(back)));
+        let ended = last.filter(|&last| self.functions.0[last].end == Some(target));
+        [holder(target), ended].into_iter().flatten().any(|other| {
+            self.functions.0[other].may_be_part() || self.families.root(other) == self.families.root(function)
+        })
+    }
+}
+
+/// Disjoint sets of functions.
+struct Families(Vec<usize>);
+
+impl Families {
+    /// Joins each function with those that it jumps into the midst of, and with what may be its parts.
+    fn of(code: &Code, functions: &Functions, idioms: &Idioms) -> Self {
+        let mut families = Self((0..functions.0.len()).collect());
+        for index in
+            (0..code.len()).filter(|&index| matches!(code[index].flow(), Flow::Jump | Flow::Conditional))
+        {
+            let Some(target) = code.target(index).filter(|&target| !idioms.has(target, Role::THUNK)) else {
+                continue;
+            };
+            let (Some(from), Some(to)) = (functions.holding(index), functions.holding(target)) else {
+                continue;
+            };
+            // Without a symbol, a plain jump to a function's start is far more often a tail call.
+            let function = &functions.0[to];
+            let enters_part =
+                function.may_be_part() && (function.cold || code[index].flow() == Flow::Conditional);
+            if function.start != target || enters_part {
+                families.join(from, to);
+            }
+        }
+        families
+    }
+
+    fn root(&mut self, mut member: usize) -> usize {
+        while self.0[member] != member {
+            self.0[member] = self.0[self.0[member]];
+            member = self.0[member];
+        }
+        member
+    }
+
+    fn join(&mut self, one: usize, other: usize) {
+        let (one, other) = (self.root(one), self.root(other));
+        self.0[one.max(other)] = one.min(other);
+    }
+}

@@ -1,0 +1,111 @@
+//! The few questions that every stage asks of a decoded instruction.
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+
+use crate::image::Image;
+
+/// Where control goes after an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Next,
+    Jump,
+    Conditional,
+    Call,
+    IndirectJump,
+    IndirectCall,
+    Return,
+    Stop,
+}
+
+impl Flow {
+    /// Whether the following instruction may run next, at once or after a call.
+    pub fn continues(self) -> bool {
+        matches!(self, Self::Next | Self::Conditional) || self.is_call()
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call | Self::IndirectCall)
+    }
+}
+
+pub(crate) trait Decoded {
+    fn flow(&self) -> Flow;
+    /// Where a direct call or jump goes.
+    fn target(&self) -> Option<u64>;
+    fn is_fence(&self) -> bool;
+    fn is_nop(&self) -> bool;
+    fn is_trap(&self) -> bool;
+    /// Whether assemblers and linkers fill space with it.
+    fn is_padding(&self) -> bool;
+    fn has_memory_operand(&self) -> bool;
+    /// The register that is operand number `operand`, if it is one.
+    fn register(&self, operand: u32) -> Option<Register>;
+    /// The address of an operand that is relative to `%rip`.
+    fn relative_address(&self) -> Option<u64>;
+    /// A constant that it moves or pushes, which may be an address in a file that is not relocated.
+    fn moved_constant(&self) -> Option<u64>;
+}
+
+impl Decoded for Instruction {
+    fn flow(&self) -> Flow {
+        match self.flow_control() {
+            FlowControl::UnconditionalBranch => Flow::Jump,
+            FlowControl::ConditionalBranch => Flow::Conditional,
+            FlowControl::XbeginXabortXend if self.mnemonic() == Mnemonic::Xbegin => Flow::Conditional,
+            FlowControl::Call if self.is_call_near() => Flow::Call,
+            FlowControl::IndirectBranch => Flow::IndirectJump,
+            FlowControl::IndirectCall => Flow::IndirectCall,
+            FlowControl::Return => Flow::Return,
+            FlowControl::Exception => Flow::Stop,
+            _ if self.mnemonic() == Mnemonic::Hlt => Flow::Stop,
+            _ => Flow::Next,
+        }
+    }
+
+    fn target(&self) -> Option<u64> {
+        matches!(self.op0_kind(), OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64)
+            .then(|| self.near_branch_target())
+    }
+
+    fn is_fence(&self) -> bool {
+        self.mnemonic() == Mnemonic::Lfence
+    }
+
+    fn is_nop(&self) -> bool {
+        self.mnemonic() == Mnemonic::Nop
+    }
+
+    fn is_trap(&self) -> bool {
+        matches!(self.mnemonic(), Mnemonic::Int3 | Mnemonic::Ud2)
+    }
+
+    fn is_padding(&self) -> bool {
+        matches!(self.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+    }
+
+    fn has_memory_operand(&self) -> bool {
+        self.op_kinds().any(|kind| kind == OpKind::Memory)
+    }
+
+    fn register(&self, operand: u32) -> Option<Register> {
+        (operand < self.op_count() && self.op_kind(operand) == OpKind::Register)
+            .then(|| self.op_register(operand))
+    }
+
+    fn relative_address(&self) -> Option<u64> {
+        self.is_ip_rel_memory_operand().then(|| self.ip_rel_memory_address())
+    }
+
+    fn moved_constant(&self) -> Option<u64> {
+        match self.mnemonic() {
+            Mnemonic::Mov => self.try_immediate(1).ok(),
+            Mnemonic::Push => self.try_immediate(0).ok(),
+            _ => None,
+        }
+    }
+}
+
+/// Decodes straight on from `address` to the end of its section.
+pub(crate) fn decode<'a>(image: &'a Image, address: u64) -> Decoder<'a> {
+    Decoder::with_ip(64, image.bytes_from(address), address, DecoderOptions::NONE)
+}

@@ -1,0 +1,134 @@
+//! Recovers the program in an image: its boundary, instructions and functions, and the ways into them.
+
+mod boundary;
+mod code;
+mod descent;
+mod functions;
+mod gaps;
+mod indirect;
+mod instruction;
+
+use std::ops::Range;
+
+use boundary::Boundary;
+pub(crate) use code::{Code, Index};
+use descent::{Map, Mark, Use};
+use functions::Functions;
+use indirect::Indirect;
+pub(crate) use instruction::{Decoded, Flow};
+
+use crate::idioms::Idioms;
+use crate::image::{Image, Pointer, Symbol, SymbolKind, Unwind};
+use crate::{Coverage, Problem};
+
+pub(crate) struct Program<'a> {
+    pub image: &'a Image<'a>,
+    pub boundary: Boundary,
+    pub code: Code,
+    pub functions: Functions,
+    pub indirect: Indirect,
+    pub idioms: Idioms,
+    /// Unexplained bytes, and branches that lead to no instruction.
+    pub faults: Vec<u64>,
+    pub coverage: Coverage,
+}
+
+impl<'a> Program<'a> {
+    pub fn recover(image: &'a Image) -> Result<Self, Problem> {
+        let unwind = Unwind::read(image)?;
+        let boundary = Boundary::find(image, &unwind.frames);
+        let entry = image.entry.map(|target| Pointer { site: 0, target, certain: true });
+        let outside: Vec<_> = boundary.pointers.iter().copied().chain(entry).collect();
+        let entries: Vec<u64> = symbols(image, SymbolKind::Function)
+            .map(|symbol| symbol.address)
+            .chain(unwind.frames.iter().map(|frame| frame.start))
+            .chain(unwind.landing_pads.iter().copied())
+            .chain(image.entry)
+            .collect();
+
+        let mut coverage = Coverage::default();
+        let mut map = hinted_map(image, &unwind, &outside);
+        map.claim(boundary.pieces().iter().map(|piece| piece.range.clone()).collect(), Use::Boundary);
+        entries.iter().for_each(|&entry| map.descend(entry));
+        map.claim(symbols(image, SymbolKind::Data).map(extent).collect(), Use::Object);
+        (0..image.sections.len()).for_each(|section| gaps::fill(&mut map, section));
+        (0..image.sections.len()).for_each(|section| gaps::settle(&mut map, section, &mut coverage));
+
+        let mut code = Code::collect(&map);
+        let mut functions = Functions::find(image, &code, &unwind.frames);
+        functions
+            .0
+            .iter()
+            .filter(|function| function.is_declared())
+            .for_each(|function| code.add_way(function.start));
+        // Idioms show which instructions are indirect jumps, and those lead to labels. A label inside an
+        // idiom spoils it, so they are then recognised afresh.
+        let mut indirect =
+            Indirect::find(image, &code, &mut functions, &Idioms::find(image, &code), &outside);
+        indirect.landing_pads = unwind.landing_pads.iter().filter_map(|&pad| code.at(pad)).collect();
+        let taken = functions.0.iter().filter(|function| function.taken).map(|function| function.start);
+        let labels = indirect.labels.iter().map(|&(label, _)| label);
+        for index in taken.chain(labels).chain(indirect.entries.iter().chain(&indirect.landing_pads).copied())
+        {
+            code.add_way(index);
+        }
+        let idioms = Idioms::find(image, &code);
+
+        (coverage.functions, coverage.instructions) = (functions.0.len(), code.len());
+        let mut program =
+            Self { image, boundary, code, functions, indirect, idioms, faults: map.faults, coverage };
+        program.find_stray_branches(&entries);
+        Ok(program)
+    }
+
+    /// Whether the instruction at `index` is a direct call or jump to an import, a stub or start-up code.
+    pub fn enters_boundary(&self, index: Index) -> bool {
+        self.code.target(index).is_none()
+            && self.code[index]
+                .target()
+                .is_some_and(|to| self.boundary.contains(to) || self.image.is_undefined(to))
+    }
+
+    fn find_stray_branches(&mut self, entries: &[u64]) {
+        for (index, instruction) in self.code.instructions.iter().enumerate() {
+            let Some(target) = instruction.target().filter(|_| self.code.target(index).is_none()) else {
+                continue;
+            };
+            // Compilers send impossible cases to the end of the function, which may be that of the section.
+            let to_end = self.image.section_at(instruction.ip()).is_some_and(|own| own.range().end == target);
+            if !to_end && !self.enters_boundary(index) {
+                self.faults.push(instruction.ip());
+            }
+        }
+        let lost = |entry: &&u64| self.code.at(**entry).is_none() && !self.boundary.contains(**entry);
+        let lost: Vec<u64> = entries.iter().filter(lost).copied().collect();
+        self.faults.extend(lost);
+    }
+}
+
+/// A map with all that the file's tables say about its executable bytes.
+fn hinted_map<'a>(image: &'a Image, unwind: &Unwind, outside: &[Pointer]) -> Map<'a> {
+    let mut map = Map::new(image);
+    let sized = symbols(image, SymbolKind::Function).filter(|symbol| symbol.size > 0).map(extent);
+    map.declare(sized.chain(unwind.frames.iter().cloned()).collect());
+    for symbol in &image.symbols {
+        let data = if symbol.kind == SymbolKind::Data { Mark::ACCESSED } else { 0 };
+        map.hint(symbol.address, Mark::NAMED | data | if symbol.global { Mark::GLOBAL } else { 0 });
+    }
+    let likely = |pointer: &&Pointer| pointer.certain || (image.fixed && pointer.site.is_multiple_of(8));
+    image
+        .pointers
+        .iter()
+        .chain(outside)
+        .filter(likely)
+        .for_each(|pointer| map.hint(pointer.target, Mark::TAKEN));
+    map
+}
+
+fn symbols<'a>(image: &'a Image, kind: SymbolKind) -> impl Iterator<Item = &'a Symbol<'a>> {
+    image.symbols.iter().filter(move |symbol| symbol.kind == kind)
+}
+
+fn extent(symbol: &Symbol) -> Range<u64> {
+    symbol.address..symbol.address.saturating_add(symbol.size)
+}
