@@ -38,6 +38,8 @@ pub enum Command {
     Build(harden::Wrapped),
     /// Harden one file of assembly
     Harden(harden::File),
+    /// Check that finished binaries meet a hardening policy
+    Verify(crate::commands::verify::Verify),
     #[command(name = AGENT_COMMAND, hide = true)]
     Agent,
     #[command(name = BUILTIN_COMMAND, hide = true)]

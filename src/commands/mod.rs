@@ -6,6 +6,7 @@ mod list;
 mod plan;
 mod run;
 mod status;
+pub mod verify;
 
 use anyhow::{Context, Result};
 use report::Report;
@@ -28,6 +29,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Cc(arguments) => return harden::cc(arguments),
         Command::Build(arguments) => return harden::build(arguments),
         Command::Harden(arguments) => harden::harden(arguments)?,
+        Command::Verify(arguments) => return verify::verify(&arguments),
         Command::Agent => agent::serve()?,
         Command::Builtin { name } => {
             print(&Builtin::find(&name).context("no built-in has that name")?.run(SLICE)?)?
