@@ -87,6 +87,9 @@ pub struct Choice {
     /// A ready-made study
     #[arg(long, value_name = "NAME", conflicts_with = "study", value_parser = PossibleValuesParser::new(PRESETS.iter().map(|preset| preset.name)))]
     pub preset: Option<String>,
+    /// The source tree that the preset `seses` builds [default: the current folder]
+    #[arg(long, value_name = "FOLDER", requires = "preset")]
+    pub source: Option<PathBuf>,
     /// The number of rounds [default: sized by a pilot]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_ROUNDS)))]
     pub rounds: Option<u32>,

@@ -1,10 +1,10 @@
 //! Turns the arguments that `plan` and `run` share into a study.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use runner::{Request, Session};
-use study::presets::{FIRST_RUN, Preset, SWITCHES};
+use study::presets::{FIRST_RUN, Preset, SESES, SWITCHES};
 use study::{Command, Study};
 
 use crate::cli::Choice;
@@ -33,9 +33,29 @@ impl Choice {
                 bail!("the preset `{name}` builds its own programs; leave --preset out to measure a command")
             }
         };
-        let mut study = Preset::find(name).context("no preset has that name")?.study(session.facts()?);
+        let tree = self.tree(name, &here)?;
+        let mut study =
+            Preset::find(name).context("no preset has that name")?.study(&session.facts(tree.as_deref())?);
         adjust(&mut study);
         study.check()?;
-        Ok(Request { study, dir: here, preset: Some(name.to_owned()) })
+        Ok(Request { study, dir: tree.unwrap_or(here), preset: Some(name.to_owned()) })
+    }
+
+    /// The source tree that a preset builds, if it builds one.
+    fn tree(&self, preset: &str, here: &Path) -> Result<Option<PathBuf>> {
+        if preset != SESES {
+            ensure!(self.source.is_none(), "the preset `{preset}` takes no --source");
+            return Ok(None);
+        }
+        let tree = self.source.as_ref().map_or(here.to_owned(), |source| here.join(source));
+        let has_headers = ["include", "src/include"]
+            .iter()
+            .any(|include| tree.join(include).join("openssl/base.h").exists());
+        ensure!(
+            has_headers && tree.join("CMakeLists.txt").exists(),
+            "{} is no BoringSSL tree; name one with --source",
+            tree.display()
+        );
+        Ok(Some(tree.canonicalize()?))
     }
 }

@@ -1,6 +1,7 @@
 //! `spectax list`
 
 use anyhow::Result;
+use mitigations::policy::{Modifier, Part};
 use mitigations::process::Control;
 use report::text::Page;
 use runner::Session;
@@ -39,15 +40,18 @@ pub fn list(format: Format) -> Result<()> {
         presets: presets(&mut session)?,
         workloads: workloads(&mut session)?,
         settings: settings(&mut session)?,
-        policies: Vec::new(),
+        policies: policies(&mut session)?,
     };
     if let Format::Json = format {
         return print_json(&listing);
     }
     let mut page = Page::default();
-    for (heading, entries) in
-        [("Presets", listing.presets), ("Workloads", listing.workloads), ("Settings", listing.settings)]
-    {
+    for (heading, entries) in [
+        ("Presets", listing.presets),
+        ("Workloads", listing.workloads),
+        ("Settings", listing.settings),
+        ("Policies, which combine with +", listing.policies),
+    ] {
         page.heading(heading);
         let row = |entry: Entry| {
             vec![
@@ -63,7 +67,7 @@ pub fn list(format: Format) -> Result<()> {
 fn presets(session: &mut Session) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for preset in PRESETS {
-        let study = preset.study(session.facts()?);
+        let study = preset.study(&session.facts(None)?);
         let preview = session.preview(&study)?;
         let compares = preview.configs.iter().skip(1).any(|forecast| forecast.obstacle.is_none());
         let usable = compares || study.workloads.iter().any(Workload::is_block);
@@ -109,6 +113,20 @@ fn settings(session: &mut Session) -> Result<Vec<Entry>> {
         entry("env", "environment variables", None),
         entry("cc", "the C compiler of a workload's build", None),
         entry("cflags", "the flags of that compiler", no_compiler),
+        entry("harden", "the policy that a build is hardened by", hardening_obstacle(session)?),
     ]);
     Ok(entries)
+}
+
+fn hardening_obstacle(session: &mut Session) -> Result<Option<String>> {
+    Ok(session.forecast(&Config { harden: Some(Part::Seses.into()), ..Config::default() })?.obstacle)
+}
+
+fn policies(session: &mut Session) -> Result<Vec<Entry>> {
+    let obstacle = hardening_obstacle(session)?;
+    let parts = Part::ALL.map(|(_, name, about)| entry(name, about, obstacle.clone()));
+    let modifiers = Modifier::ALL.map(|(_, name, about)| {
+        entry(&format!("seses+{name}"), &format!("an experiment: {about}"), obstacle.clone())
+    });
+    Ok(parts.into_iter().chain(modifiers).collect())
 }

@@ -1,25 +1,28 @@
 //! Builds workloads, each toolchain in a folder of its own.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use harden::wrapper::Scripts;
 use mitigations::compiler::cxx_beside;
 use study::{Command, Toolchain};
 use workloads::{Kind, PROGRAM_BINARY};
 
-use crate::census;
 use crate::exec::{Launch, Runner, Step};
 use crate::protocol::{Built, Fault, Job};
-use crate::scratch;
+use crate::{census, proof, scratch};
 
 /// Stands in for the time of day in builds, so that a resumed run can tell that it built the same program.
 const BUILD_DATE: &str = "1700000000";
 
 struct Folder {
     path: PathBuf,
+    /// The variables that lead its commands to hardening compilers.
+    wrapped: Vec<(&'static str, OsString)>,
     outcome: Result<(), Fault>,
 }
 
@@ -74,8 +77,9 @@ impl Builds {
                 Some(job.workload.dir.as_ref().map_or_else(|| job.dir.clone(), |dir| job.dir.join(dir)));
             return;
         };
-        launch.cwd = self.0.get(&recipe).map(|folder| folder.path.clone());
-        let Toolchain { cc, cflags, env } = recipe.1;
+        let folder = self.0.get(&recipe);
+        launch.cwd = folder.map(|folder| folder.path.clone());
+        let Toolchain { cc, cflags, env, .. } = recipe.1;
         // The flags are set even when empty, so that none inherited by the baseline alone skew the comparison.
         let own = [
             ("CXX", cc.as_deref().and_then(cxx_beside)),
@@ -85,6 +89,12 @@ impl Builds {
         ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
         launch.env.extend(own.chain(env).map(|(name, value)| (name, value.into())));
+        launch.env.extend(
+            folder
+                .iter()
+                .flat_map(|folder| &folder.wrapped)
+                .map(|(name, value)| ((*name).to_owned(), value.clone())),
+        );
     }
 
     /// Builds a job's workload unless that is done, and inspects its binaries.
@@ -99,20 +109,42 @@ impl Builds {
                 fs::write(path.join(format!("{name}.c")), source)
                     .with_context(|| format!("cannot write to {}", path.display()))?;
             }
+            let wrapped = wrapped_compilers(&recipe.1, scratch)?;
+            self.0.insert(recipe.clone(), Folder { path, wrapped, outcome: Ok(()) });
             let mut launch = Launch::default();
             self.place(job, scratch, &mut launch);
-            launch.cwd = Some(path.clone());
             launch.env.insert(
                 "SOURCE_DATE_EPOCH".to_owned(),
                 std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or(BUILD_DATE.into()),
             );
             let ran = runner.run(Step::new("build", &recipe.0, job.workload.build_timeout()), &launch);
             runner.children.end_all()?;
-            self.0.insert(recipe.clone(), Folder { path, outcome: ran.map(drop).map_err(Fault::from) });
+            self.0
+                .entry(recipe.clone())
+                .and_modify(|folder| folder.outcome = ran.map(drop).map_err(Fault::from));
         }
-        let Folder { path, outcome } = &self.0[&recipe];
-        Ok(outcome.clone().and_then(|()| inspect(path, &binaries(job))))
+        let (Folder { path, outcome, .. }, binaries) = (&self.0[&recipe], binaries(job));
+        let policy = recipe.1.harden.filter(|policy| !policy.is_experiment());
+        let checked = || policy.map(|policy| proof::check(path, &binaries, &policy)).unwrap_or_default();
+        Ok(outcome
+            .clone()
+            .and_then(|()| inspect(path, &binaries))
+            .map(|built| Built { checked: checked(), ..built }))
     }
+}
+
+/// The variables that lead a build through the wrapper, if its toolchain hardens.
+fn wrapped_compilers(toolchain: &Toolchain, scratch: &Path) -> Result<Vec<(&'static str, OsString)>> {
+    let Some(policy) = toolchain.harden.clone() else { return Ok(Vec::new()) };
+    let cc = toolchain.cc.clone().unwrap_or_else(default_compiler);
+    let cxx = toolchain
+        .env
+        .get("CXX")
+        .cloned()
+        .or(toolchain.cc.as_deref().and_then(cxx_beside))
+        .or(std::env::var("CXX").ok());
+    let options = harden::Options { policy, exempt: Vec::new() };
+    Ok(Scripts::new(&options, &cc, cxx.as_deref().unwrap_or("c++"))?.install(scratch)?)
 }
 
 fn inspect(folder: &Path, binaries: &[String]) -> Result<Built, Fault> {

@@ -12,6 +12,7 @@ mod linux;
 mod measure;
 mod output;
 mod programs;
+mod proof;
 pub mod protocol;
 mod scratch;
 mod server;

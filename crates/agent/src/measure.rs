@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::Signal;
 use study::{Command, Span, Workload};
-use workloads::{Builtin, Kind, Metric, PROGRAM_BINARY, Reading, SLICE};
+use workloads::{Builtin, Kind, Metric, PROGRAM_BINARY, Parser, Reading, SLICE};
 
 use crate::exec::{Failed, Finished, Launch, Runner, Started, Step, ending};
 use crate::protocol::{BUILTIN_COMMAND, Fault};
@@ -27,7 +27,7 @@ pub(crate) fn measure(
     let command =
         builtin.map(command_of).or(workload.run.clone()).context("the workload has nothing to run")?;
     let metrics = builtin.map_or_else(|| workload.metrics.clone(), Builtin::metrics);
-    let keep = if metrics.is_empty() { output::END } else { output::WHOLE };
+    let keep = if metrics.is_empty() && workload.parser.is_none() { output::END } else { output::WHOLE };
 
     let mut session = Session { runner, workload, launch, server: None };
     let ran = session
@@ -41,7 +41,7 @@ pub(crate) fn measure(
     runner.children.end_all()?;
 
     let outcome = ran.and_then(|finished| torn_down.map(|()| finished)).map_err(Fault::from);
-    Ok((outcome.and_then(|finished| read(&finished, &metrics)), statuses))
+    Ok((outcome.and_then(|finished| read(&finished, workload.parser, &metrics)), statuses))
 }
 
 /// The command that runs a built-in workload.
@@ -52,13 +52,15 @@ pub(crate) fn command_of(builtin: &Builtin) -> Command {
     })
 }
 
-fn read(finished: &Finished, metrics: &[Metric]) -> Outcome {
-    if metrics.is_empty() {
+fn read(finished: &Finished, parser: Option<Parser>, metrics: &[Metric]) -> Outcome {
+    if metrics.is_empty() && parser.is_none() {
         return Ok(vec![Reading::wall_time(finished.time)]);
     }
     let printed = finished.output.printed();
     let readings = if printed.cut {
         Err(format!("printed more than the {} MiB that are searched for metrics", output::WHOLE >> 20))
+    } else if let Some(parser) = parser {
+        parser.read(&printed.stdout)
     } else {
         metrics.iter().map(|metric| metric.read(&[&printed.stdout, &printed.stderr])).collect()
     };

@@ -115,6 +115,20 @@ pub struct Built {
     pub code: Vec<u64>,
     /// Absent unless they are x86-64 ELF files.
     pub census: Option<Census>,
+    /// What the verifier made of each, and of each library of the same build that they load, or why it could not
+    /// tell. Empty unless the build was hardened by a policy that can be verified.
+    pub checked: BTreeMap<String, Result<Checked, String>>,
+}
+
+/// The verifier's word on one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    /// The number of instructions that it checked.
+    pub instructions: u64,
+    /// The number of findings.
+    pub findings: usize,
+    /// The first of them.
+    pub first: Option<String>,
 }
 
 /// A count of instructions.

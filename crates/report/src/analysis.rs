@@ -147,8 +147,7 @@ impl<'a> Analysis<'a> {
     fn config(&self, index: usize, observed: Observation) -> (ConfigReport, Vec<Option<Estimate>>) {
         let configs = &self.data.header.study.configs;
         let (config, baseline) = (&configs[index], &configs[self.base]);
-        let only_builds_differ =
-            config.runs_like(baseline) && (&config.cc, &config.cflags) != (&baseline.cc, &baseline.cflags);
+        let only_builds_differ = config.runs_like(baseline) && !config.builds_like(baseline);
         let (mut results, mut estimates, mut parts) = (Vec::new(), Vec::new(), Vec::new());
         for (workload_index, workload, columns) in self.workloads() {
             let control = workload.control || only_builds_differ && !workload.is_built();

@@ -111,6 +111,8 @@ pub(crate) fn warnings(data: &Data, configs: &[ConfigReport], incomplete: &[&str
 
 pub(crate) fn notes(configs: &[ConfigReport]) -> Vec<String> {
     let measured = || configs.iter().filter(|config| !config.results.is_empty());
+    let is_proved =
+        |config: &ConfigReport| config.asked.harden.as_ref().is_some_and(|policy| !policy.is_experiment());
     let notes = [
         (
             measured().any(|config| !config.asked.process.is_empty() || !config.asked.env.is_empty()),
@@ -118,8 +120,14 @@ pub(crate) fn notes(configs: &[ConfigReport]) -> Vec<String> {
              running already.",
         ),
         (
-            measured().any(|config| config.asked.changes_builds()),
-            "A verified build has the compiler's instructions in it. That is no proof of protection.",
+            measured().any(|config| config.asked.changes_builds() && !is_proved(config)),
+            "A build with compiler flags or a modifier is verified when the expected instructions are in it. That is \
+             no proof of protection.",
+        ),
+        (
+            measured().any(is_proved),
+            "A build hardened by a policy is verified when `spectax verify` finds nothing in it. The system's libraries, \
+             such as the C library, stay unhardened.",
         ),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()

@@ -77,8 +77,11 @@ impl Session {
         if !config.changes_builds() {
             return Ok(None);
         }
+        if config.harden.is_some() && !self.survey.machine.is_x86_64() {
+            return Ok(Some("hardening policies exist only for x86-64".to_owned()));
+        }
         // With flags alone, a study may build with any compiler that its own commands name.
-        let needs_compiler = config.cc.is_some() || config.optional;
+        let needs_compiler = config.cc.is_some() || config.harden.is_some() || config.optional;
         Ok(if needs_compiler { self.compiler(config.cc.as_deref())?.err() } else { None })
     }
 

@@ -94,7 +94,13 @@ fn check_config(study: &Study, config: &Config, workloads: &[&str], path: &str) 
     let builds = study.workloads.iter().any(|workload| config.measures(workload) && workload.is_built());
     require(builds || !config.changes_builds(), || {
         at(
-            if config.cc.is_some() { "cc" } else { "cflags" },
+            if config.harden.is_some() {
+                "harden"
+            } else if config.cc.is_some() {
+                "cc"
+            } else {
+                "cflags"
+            },
             "no workload is built, so this would change nothing",
         )
         .help("give a workload a `build` command that uses $CC and $CFLAGS")
@@ -128,6 +134,7 @@ fn check_workload(workload: &Workload, path: &str) -> Checked {
             ("run", workload.run.is_some()),
             ("build", workload.build.is_some()),
             ("binary", !workload.binary.is_empty()),
+            ("parser", workload.parser.is_some()),
             ("metric", !workload.metrics.is_empty()),
         ];
         for (key, given) in own {
@@ -139,6 +146,9 @@ fn check_workload(workload: &Workload, path: &str) -> Checked {
     }
     require(workload.builtin.is_some() || workload.run.is_some(), || {
         at("run", "this workload has nothing to run").help("add run = \"...\" or builtin = \"...\"")
+    })?;
+    require(workload.parser.is_none() || workload.metrics.is_empty(), || {
+        at("parser", "both `parser` and `metric` say how to read the output").help("remove one of them")
     })?;
     require(workload.dir.is_none() || !workload.is_built(), || {
         at("dir", "a workload that is built runs in its build folder")

@@ -7,10 +7,8 @@ use mitigations::suggest;
 use toml::de::DeValue;
 
 /// Keys and kinds that belong to the study format, but that this version cannot act on.
-const NOT_AVAILABLE: &[&str] = &[
-    "accel", "agent", "boot", "cpu", "harden", "host", "kernel", "manual", "parser", "qemu", "registry",
-    "ssh", "sysctl",
-];
+const NOT_AVAILABLE: &[&str] =
+    &["accel", "agent", "boot", "cpu", "host", "kernel", "manual", "qemu", "registry", "ssh", "sysctl"];
 
 /// What people type for a key whose real name is not near it.
 const SYNONYMS: &[(&str, &str)] = &[

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use mitigations::policy::Policy;
 use mitigations::process::Control;
 use serde::{Deserialize, Serialize};
-use workloads::{Builtin, Kind, Metric};
+use workloads::{Builtin, Kind, Metric, Parser};
 
 use crate::values::{self, Command, Span};
 
@@ -87,6 +88,8 @@ pub struct Config {
     /// Compiler flags, as `$CFLAGS` in builds.
     #[serde(deserialize_with = "values::words")]
     pub cflags: Option<String>,
+    /// The policy that builds are hardened by.
+    pub harden: Option<Policy>,
     /// The workloads to measure under it; by default, all.
     #[serde(deserialize_with = "values::list", skip_serializing_if = "is_default")]
     pub workloads: Vec<String>,
@@ -134,6 +137,8 @@ pub struct Workload {
         skip_serializing_if = "is_default"
     )]
     pub metrics: Vec<Metric>,
+    /// The tool whose output to read, instead of `metric`.
+    pub parser: Option<Parser>,
     /// No configuration is expected to change it.
     #[serde(skip_serializing_if = "is_default")]
     pub control: bool,
@@ -149,6 +154,8 @@ pub struct Toolchain {
     pub cc: Option<String>,
     /// Its flags.
     pub cflags: String,
+    /// The policy that it is hardened by.
+    pub harden: Option<Policy>,
     /// The configuration's variables that the build may read.
     pub env: BTreeMap<String, String>,
 }
@@ -190,14 +197,21 @@ impl Config {
         self.workloads.is_empty() || self.workloads.contains(&workload.name)
     }
 
-    /// Whether it asks for a compiler or flags.
+    /// Whether it asks for a compiler, flags or hardening.
     pub fn changes_builds(&self) -> bool {
-        self.cc.is_some() || self.cflags.as_ref().is_some_and(|flags| !flags.trim().is_empty())
+        self.cc.is_some()
+            || self.harden.is_some()
+            || self.cflags.as_ref().is_some_and(|flags| !flags.trim().is_empty())
     }
 
     /// Whether it runs programs as `other` does, however it builds them.
     pub fn runs_like(&self, other: &Self) -> bool {
         (&self.process, self.smt, &self.env) == (&other.process, other.smt, &other.env)
+    }
+
+    /// Whether it builds programs as `other` does.
+    pub fn builds_like(&self, other: &Self) -> bool {
+        (&self.cc, &self.cflags, &self.harden) == (&other.cc, &other.cflags, &other.harden)
     }
 
     /// What it asks of the build of `workload`.
@@ -207,7 +221,12 @@ impl Config {
             |name: &str| command.contains(&format!("${name}")) || command.contains(&format!("${{{name}"));
         let mut env = self.env.clone();
         env.retain(|name, _| BUILD_VARIABLES.contains(&name.as_str()) || named(name));
-        Toolchain { cc: self.cc.clone(), cflags: self.cflags.clone().unwrap_or_default(), env }
+        Toolchain {
+            cc: self.cc.clone(),
+            cflags: self.cflags.clone().unwrap_or_default(),
+            harden: self.harden.clone(),
+            env,
+        }
     }
 
     /// Its requests, in a line.
@@ -218,6 +237,7 @@ impl Config {
         parts.extend(self.smt.map(|on| format!("SMT {}", switch(on))));
         parts.extend(self.env.iter().map(|(name, value)| format!("{name}={value}")));
         parts.extend(self.cc.iter().chain(&self.cflags).cloned());
+        parts.extend(self.harden.iter().map(|policy| format!("hardened by {policy}")));
         if parts.is_empty() { "nothing changed".to_owned() } else { parts.join(", ") }
     }
 }

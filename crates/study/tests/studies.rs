@@ -80,8 +80,14 @@ fn reads_the_same_as_windows_saves_it() {
 
 #[test]
 fn every_study_survives_both_of_its_files() {
-    let facts = Facts { x86_64: true, compiler: Some(Family::Clang), stibp: false };
-    for study in PRESETS.iter().map(|preset| preset.study(facts)).chain([load(FULL).unwrap()]) {
+    let facts = Facts {
+        x86_64: true,
+        compiler: Some(Family::Clang),
+        clang: Some("clang".into()),
+        bssl_speed: true,
+        ..Facts::default()
+    };
+    for study in PRESETS.iter().map(|preset| preset.study(&facts)).chain([load(FULL).unwrap()]) {
         assert_eq!(load(study.to_toml().unwrap()).as_ref(), Ok(&study));
         assert_eq!(serde_json::from_str::<Study>(&serde_json::to_string(&study).unwrap()).unwrap(), study);
     }
@@ -105,6 +111,7 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         ("process = { ssbd = \"off\" }", "env = { CC = \"clang\" }", "write cc = \"clang\""),
         ("process = { ssbd = \"off\" }", "env = { V = 1.10 }", "in quotes"),
         ("builtin = \"syscall\"", "builtin = \"context_switch\"", "did you mean `context-switch`?"),
+        ("smt = \"off\"", "harden = \"sesses\"", "did you mean `seses`?"),
         ("timeout = 1.5", "command = \"x\"", "did you mean `run`?"),
         ("timeout = 1.5", "tear-down = \"x\"", "did you mean `teardown`?"),
         ("timeout = 1.5", "setup = \" \"", "the command is empty"),

@@ -41,6 +41,7 @@ pub(super) fn write(page: &mut Page, report: &Report) {
         proof(page, config);
         comparison(page, config, &|name| name.to_owned());
     }
+    summary(page, &others);
     let added: Vec<&Block> = report.blocks.iter().filter(|block| block.without.is_some()).collect();
     if !added.is_empty() {
         page.heading("Building blocks");
@@ -72,7 +73,9 @@ fn labels(rows: &[Row]) -> Vec<String> {
     let mut rows_of: HashMap<&str, usize> = HashMap::new();
     rows.iter().for_each(|row| *rows_of.entry(&row.workload).or_default() += 1);
     let label = |row: &Row| {
-        if rows_of[row.workload.as_str()] > 1 {
+        if row.metric.starts_with(&row.workload) {
+            row.metric.clone()
+        } else if rows_of[row.workload.as_str()] > 1 {
             format!("{} {}", row.workload, row.metric)
         } else {
             row.workload.clone()
@@ -111,6 +114,22 @@ pub(super) fn comparison(page: &mut Page, config: &ConfigReport, title: &dyn Fn(
         let [min, q1, median, q3, max] =
             [spread.min, spread.q1, spread.median, spread.q3, spread.max].map(ratio);
         page.paragraph(&format!("min {min}, quartiles {q1} {median} {q3}, max {max}"));
+    }
+}
+
+/// Several configurations side by side, once each has enough rows for a spread.
+fn summary(page: &mut Page, configs: &[&ConfigReport]) {
+    let row = |config: &&ConfigReport| {
+        let (mean, spread) = config.geomean.zip(config.spread).filter(|_| config.results.len() > 1)?;
+        let spread = [spread.min, spread.q1, spread.median, spread.q3, spread.max].map(ratio);
+        Some([std::slice::from_ref(&config.name), &ratio_cells(mean), &spread].concat())
+    };
+    let rows: Vec<_> = configs.iter().filter_map(row).collect();
+    if rows.len() > 1 {
+        page.heading("Summary of speeds");
+        let head =
+            ["", "mean", "95% interval", "min", "q1", "median", "q3", "max"].map(str::to_owned).to_vec();
+        page.table("wrlrrrrr", std::iter::once(head).chain(rows));
     }
 }
 

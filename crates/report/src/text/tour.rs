@@ -1,11 +1,12 @@
 //! The report on the first run, for someone who is new to all this.
 
 use mitigations::State;
+use mitigations::policy::Part;
 use mitigations::process::Control;
 use study::Config;
-use workloads::{Builtin, Kind};
+use workloads::{BUILTINS, Builtin, Kind};
 
-use super::figures::count;
+use super::figures::{count, ratio_cells};
 use super::page::Page;
 use super::results::{blocks, caveats, comparison};
 use crate::status::describe;
@@ -22,7 +23,12 @@ pub(super) fn write(page: &mut Page, report: &Report) {
     what_is_on(page, report);
     building_blocks(page, report);
     per_process(page, report);
-    compiler(page, report);
+    hardening(page, report, "4. What the C compiler's hardening costs, on four small programs", |config| {
+        config.cflags.is_some()
+    });
+    hardening(page, report, "5. What spectax's own hardening costs, on the same programs", |config| {
+        config.harden.is_some()
+    });
     caveats(page, report);
     next(page, report);
 }
@@ -72,9 +78,16 @@ fn left_out(page: &mut Page, report: &Report, control: Control) {
     }
 }
 
+fn judged(config: &ConfigReport) -> String {
+    format!(
+        "{}: {}",
+        config.status.name(),
+        config.reason.clone().unwrap_or_else(|| config.evidence.join("; "))
+    )
+}
+
 fn measured(page: &mut Page, config: &ConfigReport) {
-    let proof = config.reason.clone().unwrap_or_else(|| config.evidence.join("; "));
-    page.paragraph(&format!("{}: {proof}", config.status.name()));
+    page.paragraph(&judged(config));
     comparison(page, config, &|name| Builtin::find(name).map_or(name, |builtin| builtin.title).to_owned());
     page.gap();
 }
@@ -94,22 +107,50 @@ fn per_process(page: &mut Page, report: &Report) {
     }
 }
 
-fn compiler(page: &mut Page, report: &Report) {
-    page.heading("4. What the C compiler's hardening costs, on small programs");
+/// What each kind of hardening in the first run does.
+fn explained(config: &ConfigReport) -> &'static str {
+    let own = Part::ALL.iter().find(|(_, name, _)| *name == config.name).map(|(.., about)| *about);
+    own.unwrap_or(match config.name.as_str() {
+        "retpolines" => "calls by pointer avoid the branch predictor",
+        "return-thunks" => "returns avoid the return predictor",
+        _ => "a fence follows each load from memory",
+    })
+}
+
+/// The configurations that are `chosen`, each in a row, with a column for each program.
+fn hardening(page: &mut Page, report: &Report, heading: &str, chosen: fn(&Config) -> bool) {
+    page.heading(heading);
     if !report.machine.is_x86_64() {
-        return page
-            .paragraph("Not measured: retpolines, return thunks and load fences exist only on x86-64.");
+        return page.paragraph("Not measured: this hardening exists only on x86-64.");
     }
-    for config in report.configs.iter().filter(|config| config.asked.changes_builds()) {
+    let configs: Vec<&ConfigReport> = report.configs.iter().filter(|config| chosen(&config.asked)).collect();
+    let programs: Vec<&Builtin> =
+        BUILTINS.iter().filter(|builtin| matches!(builtin.kind, Kind::Program(_))).collect();
+    let head = std::iter::once("speed")
+        .chain(programs.iter().map(|program| &program.name[2..]))
+        .chain(["mean", "95% interval"]);
+    let rows = configs.iter().map(|config| {
+        let speed = |program: &&Builtin| {
+            config.results.iter().find(|row| row.workload == program.name).map(|row| row.ratio)
+        };
+        let speeds =
+            programs.iter().map(|program| ratio_cells(speed(program).unwrap_or_default())[0].clone());
+        std::iter::once(config.name.clone())
+            .chain(speeds)
+            .chain(ratio_cells(config.geomean.unwrap_or_default()))
+            .collect()
+    });
+    if !configs.is_empty() {
         page.gap();
-        page.paragraph(&format!("{} ({})", config.name, config.asked.summary()));
-        measured(page, config);
+        page.table("lrrrrrl", std::iter::once(head.map(str::to_owned).collect()).chain(rows));
+        page.gap();
     }
-    let absent: Vec<_> = report
-        .left_out
-        .iter()
-        .filter(|left| left.asked.as_ref().is_some_and(Config::changes_builds))
-        .collect();
+    for config in configs {
+        let flags = config.asked.cflags.as_ref().map(|flags| format!(" ({flags})")).unwrap_or_default();
+        page.item("- ", &format!("{}: {}{flags}; {}", config.name, explained(config), judged(config)));
+    }
+    let absent: Vec<_> =
+        report.left_out.iter().filter(|left| left.asked.as_ref().is_some_and(chosen)).collect();
     for alike in absent.chunk_by(|a, b| a.reason == b.reason) {
         let names: Vec<&str> = alike.iter().map(|left| left.name.as_str()).collect();
         page.paragraph(&format!("Not measured ({}): {}", names.join(", "), alike[0].reason));
@@ -125,6 +166,10 @@ fn next(page: &mut Page, report: &Report) {
         (
             "Start a study of your own build, with and without hardening:",
             "spectax plan --preset compiler --out study.toml",
+        ),
+        (
+            "Harden your own build, and prove it in the binary:",
+            "spectax build --policy retpoline -- make\nspectax verify --policy retpoline YOUR_PROGRAM",
         ),
         ("See each flaw with its CVEs and the kernel's own words:", "spectax status"),
         ("Get these figures as data:", &again),

@@ -3,10 +3,11 @@
 //! Build scripts often ignore `$CC` and `$CFLAGS`, and programs have fences of their own. So hardening counts
 //! only where a binary has more of it than the same workload built without asking.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use agent::protocol::Built;
+use agent::protocol::{Built, Checked};
 use mitigations::compiler::{Family, Mark, expected_marks};
+use mitigations::policy::{Part, Policy};
 use study::{Config, Workload};
 
 use super::Finding::{self, Missing, Shown, Unseen};
@@ -20,6 +21,24 @@ pub(crate) struct Build<'a> {
 }
 
 fn marks(config: &Config) -> BTreeSet<Mark> {
+    let mut marks = flag_marks(config);
+    let traces = [
+        (Part::LviCfi, Mark::Fence),
+        (Part::Branch, Mark::Fence),
+        (Part::Retpoline, Mark::Retpoline),
+        (Part::ReturnThunk, Mark::ReturnThunk),
+        (Part::Sls, Mark::Trap),
+    ];
+    marks.extend(
+        traces
+            .into_iter()
+            .filter(|&(part, _)| config.harden.as_ref().is_some_and(|policy| policy.has(part)))
+            .map(|(_, mark)| mark),
+    );
+    marks
+}
+
+fn flag_marks(config: &Config) -> BTreeSet<Mark> {
     expected_marks(&[&config.cc, &config.cflags].map(|words| words.as_deref().unwrap_or_default()).join(" "))
 }
 
@@ -45,14 +64,46 @@ pub(crate) fn builds(config: &Config, signature: Option<&str>, all: &[Build]) ->
     if let Some(signature) = signature {
         findings.extend(own.iter().map(|build| compiler(build, signature)));
     }
-    let expected = marks(config);
+    // A policy with a modifier has no property to verify, so its instructions are counted like a flag's.
+    let verifiable = config.harden.as_ref().filter(|policy| !policy.is_experiment());
+    findings.extend(verifiable.iter().flat_map(|policy| verified(policy, &own)));
+    let expected = if verifiable.is_some() { flag_marks(config) } else { marks(config) };
     for &mark in &expected {
         findings.extend(hardening(mark, &own, all));
     }
-    if expected.is_empty() && config.cflags.as_ref().is_some_and(|flags| !flags.trim().is_empty()) {
+    if expected.is_empty()
+        && config.harden.is_none()
+        && config.cflags.as_ref().is_some_and(|flags| !flags.trim().is_empty())
+    {
         findings.extend(own.iter().map(|build| other_flags(build, all)));
     }
     findings.dedup();
+    findings
+}
+
+fn verified(policy: &Policy, own: &[Build]) -> Vec<Finding> {
+    let (mut findings, mut clean) = (Vec::new(), BTreeMap::new());
+    for build in own {
+        findings.extend(build.built.checked.is_empty().then(|| build.unreadable()));
+        for (file, checked) in &build.built.checked {
+            match checked {
+                Ok(Checked { first: Some(first), findings: count, .. }) => findings.push(Missing(format!(
+                    "asked for {policy}, but verify has {count} findings in {file} of `{}`, such as {first}",
+                    build.workload.name
+                ))),
+                Ok(checked) => _ = clean.insert((file, &build.built.code), checked.instructions),
+                Err(why) => findings
+                    .push(Missing(format!("asked for {policy}, but {file} cannot be verified: {why}"))),
+            }
+        }
+    }
+    // One reason is enough, where many workloads share a binary.
+    if let Some(first) = findings.iter().position(|finding| matches!(finding, Missing(_))) {
+        return vec![findings.swap_remove(first)];
+    }
+    findings.extend((!clean.is_empty()).then(|| {
+        Shown(format!("verify finds {policy} met in all {} instructions", clean.values().sum::<u64>()))
+    }));
     findings
 }
 
@@ -123,7 +174,7 @@ fn other_flags(build: &Build, all: &[Build]) -> Finding {
     let contrast = all.iter().find(|peer| {
         let theirs = peer.config.toolchain(peer.workload);
         peer.workload.name == *name
-            && (&theirs.cc, &theirs.env) == (&ours.cc, &ours.env)
+            && (&theirs.cc, &theirs.harden, &theirs.env) == (&ours.cc, &ours.harden, &ours.env)
             && peer.built.code != build.built.code
     });
     match contrast {
