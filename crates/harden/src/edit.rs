@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use iced_x86::Mnemonic;
-
 use crate::Error;
 use crate::program::{Address, OWN_LABEL, Program, Role};
 use crate::text::{Emission, Kind};
@@ -115,26 +113,13 @@ impl<'a> Edits<'a> {
     /// marks and the room left for tracers stay first.
     pub fn on_entry(&mut self, index: usize, text: &str) {
         let program = self.program;
-        match self.past_preamble(index) {
+        match program.past_preamble(index) {
             start if start > index => self.after(start - 1, text),
             _ => match self.lead(index).rfind(|&label| program.role(label) == Role::Entry) {
                 Some(label) => self.change(self.last_note(label), Side::Behind, index, text),
                 None => self.before(index, text),
             },
         }
-    }
-
-    /// The first instruction from `index` on that need not stay at the very start of its function.
-    pub fn past_preamble(&self, index: usize) -> usize {
-        let program = self.program;
-        let stays = |at: usize| {
-            let inst = &program.insts[at];
-            let traced = inst.flow.is_call() && program.source.text_of(inst.last).contains("__fentry__");
-            inst.falls
-                && (inst.is(Mnemonic::Endbr64) || inst.is(Mnemonic::Nop) && !inst.jumped_to || traced)
-                && (at == index || !inst.is_reached_from_afar())
-        };
-        (index..program.insts.len()).find(|&at| !stays(at)).unwrap_or(index)
     }
 
     pub fn replace(&mut self, index: usize, text: &str) {

@@ -9,6 +9,7 @@
 
 mod assembler;
 mod edit;
+mod flow;
 mod passes;
 mod program;
 mod text;

@@ -25,7 +25,7 @@ pub(super) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
     {
         // Code written by hand may pass flags into a function, or out of one.
         let keep_flags = !program.is_compiled(index);
-        if inst.entry && !is_accounted(program, edits.past_preamble(index)) {
+        if inst.entry && !is_accounted(program, program.past_preamble(index)) {
             if program.defines("_start") {
                 return Err(program.refuse(index, "start-up code runs before there is any thread-local storage; exempt its functions with --exempt"));
             }

@@ -7,10 +7,11 @@
 use iced_x86::Mnemonic;
 use mitigations::policy::{Part, Policy};
 
-use super::seses;
+use super::{mnemonic, seses};
 use crate::Error;
 use crate::edit::Edits;
-use crate::program::{Flow, Inst, Program, Thunk};
+use crate::flow::{self, Site};
+use crate::program::{Flow, Inst, Program, Thunk, past_prefixes};
 
 pub(super) const FENCE: &str = "lfence";
 
@@ -22,11 +23,25 @@ pub(super) fn place<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
         vec![false; program.insts.len()]
     };
     let fences_loads = policy.has(Part::Seses) || policy.has(Part::Lvi);
+    // `lvi` finds for itself which indirect branches need one.
+    let every_branch = policy.has(Part::LviCfi) && (policy.has(Part::Seses) || !policy.has(Part::Lvi));
+    for (index, inst) in program.open() {
+        wanted[index] |=
+            every_branch && branches_by_register(program, inst) || fences_loads && inst.tls.member;
+    }
+    if policy.has(Part::Lvi) || policy.has(Part::Branch) {
+        for site in flow::fences(program, policy, &wanted) {
+            match site {
+                Site::Before(index) => wanted[index] = true,
+                Site::After(index) => edits.after(index, FENCE),
+                Site::Entry(index) => edits.on_entry(index, FENCE),
+                Site::Taken(index) => fence_taken_edge(&mut edits, index),
+            }
+        }
+    }
     // Whether this pass has put a fence directly after the instruction before.
     let mut follows_fence = false;
     for (index, inst) in program.open() {
-        wanted[index] |= policy.has(Part::LviCfi) && branches_by_register(program, inst)
-            || fences_loads && inst.tls.member;
         let fenced =
             program.only_from(index).is_some_and(|previous| previous.is(Mnemonic::Lfence) || follows_fence);
         if wanted[index] && !fenced && !inst.tls.attached {
@@ -47,6 +62,14 @@ pub(super) fn place<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
         }
     }
     Ok(edits)
+}
+
+/// Turns the condition round, so that the way to the target is the one that runs on, through a fence.
+fn fence_taken_edge(edits: &mut Edits, index: usize) {
+    let (mut opposite, [on]) = (edits.program.insts[index].code, edits.labels());
+    opposite.negate_condition_code();
+    let target = past_prefixes(edits.program.source.text_of(edits.program.insts[index].last)).1;
+    edits.replace(index, &format!("{} {on}\n{FENCE}\njmp {target}\n{on}:", mnemonic(&opposite)));
 }
 
 /// Whether it is an indirect branch, or the way into a retpoline.

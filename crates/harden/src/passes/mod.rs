@@ -2,9 +2,11 @@
 //! changes nothing.
 
 mod call_depth;
+mod division;
 mod fences;
 mod indirect;
 mod notes;
+mod operand;
 mod plain;
 mod seses;
 mod thunks;
@@ -13,18 +15,21 @@ use mitigations::policy::{Part, Policy};
 
 use crate::Error;
 use crate::edit::Edits;
+use crate::flow::schedule;
 use crate::program::Program;
 
 pub(crate) type Pass = for<'a> fn(&'a Program<'a>, &Policy) -> Result<Edits<'a>, Error>;
 
 pub(crate) fn for_policy(policy: &Policy) -> Vec<Pass> {
     let any = |parts: &[Part]| parts.iter().any(|&part| policy.has(part));
-    let passes: [(bool, Pass); 6] = [
+    let passes: [(bool, Pass); 8] = [
         (true, plain::one_instruction_to_a_statement),
         (true, plain::branches_that_can_stretch),
         (any(&[Part::ReturnThunk]), thunks::returns),
         (any(&[Part::CallDepth]), call_depth::account),
         (any(&[Part::LviCfi, Part::Retpoline]), indirect::rewrite),
+        (any(&[Part::Strict]), division::from_registers),
+        (any(&[Part::Lvi, Part::Branch]) && !policy.has(Part::Seses), schedule::reorder),
         (any(&[Part::LviCfi, Part::Branch, Part::Sls]), fences::place),
     ];
     passes.into_iter().filter_map(|(wanted, pass)| wanted.then_some(pass)).collect()
@@ -32,7 +37,13 @@ pub(crate) fn for_policy(policy: &Policy) -> Vec<Pass> {
 
 /// A register's name in AT&T syntax.
 fn att_name(register: iced_x86::Register) -> String {
-    format!("%{register:?}").to_lowercase()
+    let name = format!("%{register:?}").to_lowercase();
+    // The decoder calls the low byte of %r8 `r8l`.
+    if register >= iced_x86::Register::R8L && register.is_gpr8() { name.replace('l', "b") } else { name }
+}
+
+fn mnemonic(code: &iced_x86::Instruction) -> String {
+    format!("{:?}", code.mnemonic()).to_lowercase()
 }
 
 fn byte_directive(bytes: &[u8]) -> String {

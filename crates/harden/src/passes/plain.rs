@@ -3,7 +3,7 @@
 use iced_x86::{Mnemonic, OpKind};
 use mitigations::policy::{Part, Policy};
 
-use super::byte_directive;
+use super::{byte_directive, mnemonic};
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::{Flow, Inst, Program, past_prefixes};
@@ -106,7 +106,7 @@ fn stretch(edits: &mut Edits, index: usize) -> Result<(), Error> {
         edits.before(target, &format!("{label}:"));
         label
     };
-    let mnemonic = format!("{:?}", inst.code.mnemonic()).to_lowercase();
+    let mnemonic = mnemonic(&inst.code);
     if !inst.is_short_only() {
         edits.replace(index, &format!("{mnemonic} {target}"));
         return Ok(());

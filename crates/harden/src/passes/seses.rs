@@ -91,7 +91,7 @@ fn is_data_invariant(inst: &Inst, effects: &Effects) -> bool {
             | Shlx
             | Shrx
     );
-    let name = || format!("{:?}", code.mnemonic()).to_lowercase();
+    let name = || super::mnemonic(code);
     // Floating-point arithmetic is slower on denormals, and a gather's time follows its addresses.
     let vector = || {
         let name = name();

@@ -1,6 +1,6 @@
 //! What each instruction reads and writes.
 
-use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess, Register, RflagsBits};
+use iced_x86::{CpuidFeature, InstructionInfoFactory, Mnemonic, OpAccess, Register, RflagsBits};
 
 use super::{Flow, Inst};
 
@@ -101,6 +101,24 @@ fn of(inst: &Inst, factory: &mut InstructionInfoFactory) -> Effects {
     }
     effects.touches_memory =
         explicit || (effects.loads || effects.stores) && !inst.flow.is_call() && inst.flow != Flow::Return;
+
+    if explicit && matches!(code.mnemonic(), Mnemonic::Bt | Mnemonic::Btc | Mnemonic::Btr | Mnemonic::Bts) {
+        // The number of the bit reaches beyond the operand.
+        effects.addresses |= locations(code.op1_register());
+    }
+    // The decoder does not list what the x87 stack's moves and the restores of saved state touch.
+    let x87 = code
+        .cpuid_features()
+        .iter()
+        .any(|feature| matches!(feature, CpuidFeature::FPU | CpuidFeature::FPU287 | CpuidFeature::FPU387));
+    let hidden = if code.is_save_restore_instruction() {
+        EVERYTHING & !GENERAL & !FLAGS
+    } else if x87 {
+        X87
+    } else {
+        0
+    };
+    (effects.reads, effects.writes) = (effects.reads | hidden, effects.writes | hidden);
 
     effects.reads |= flags(code.rflags_read());
     effects.writes |= flags(code.rflags_modified());

@@ -71,8 +71,10 @@ pub(crate) struct Inst {
     pub relocated: bool,
     /// The place that a direct branch names, if that is in this file.
     pub destination: Option<Address>,
-    /// The linker may send that branch to another file's symbol of the same name.
+    /// The linker may send that branch to another module's symbol of the same name.
     pub replaceable: bool,
+    /// Its address operand names memory that never changes.
+    pub names_constant: bool,
     /// The instruction at that place.
     pub target: Option<usize>,
     /// Control may run on to the next instruction of the list.
@@ -122,7 +124,10 @@ impl Inst {
             spelled,
             relocated: !relocations.is_empty(),
             destination,
-            replaceable: relocations.last().is_some_and(|field| field.global),
+            replaceable: relocations.last().is_some_and(|field| field.replaceable),
+            // In `cmp $table, (%rdi)` it is the immediate that names the constant.
+            names_constant: relocations.first().is_some_and(|field| field.constant)
+                && !code.op_kinds().any(|kind| matches!(kind, OpKind::Immediate32 | OpKind::Immediate32to64)),
             target: None,
             falls: false,
             jumped_to: false,

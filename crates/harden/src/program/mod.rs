@@ -12,6 +12,8 @@ mod units;
 
 use std::cell::OnceCell;
 
+use iced_x86::Mnemonic;
+
 pub(crate) use functions::Function;
 pub(crate) use instruction::{Flow, Inst, Thunk};
 pub(crate) use probe::Address;
@@ -110,6 +112,28 @@ impl<'a> Program<'a> {
     pub fn adjacent(&self, index: usize) -> Option<&Inst> {
         let inst = &self.insts[index];
         self.insts.get(index + 1).filter(|next| next.address() == (inst.section, inst.code.next_ip()))
+    }
+
+    /// The first instruction from `index` on that need not stay at the very start of its function.
+    pub fn past_preamble(&self, index: usize) -> usize {
+        let stays = |at: usize| {
+            let inst = &self.insts[at];
+            let traced = inst.flow.is_call() && self.source.text_of(inst.last).contains("__fentry__");
+            inst.falls
+                && (inst.is(Mnemonic::Endbr64) || inst.is(Mnemonic::Nop) && !inst.jumped_to || traced)
+                && (at == index || !inst.is_reached_from_afar())
+        };
+        (index..self.insts.len()).find(|&at| !stays(at)).unwrap_or(index)
+    }
+
+    /// Whether a fence can go between a function's symbol and its first instruction, with every way in passing it.
+    pub fn can_fence_entry(&self, index: usize) -> bool {
+        let labels = (0..self.insts[index].first).rev().take_while(|&statement| {
+            matches!(self.source.emission(statement), None | Some(Emission::Padding))
+        });
+        let behind: Vec<Uses> =
+            labels.map(|label| self.labels[label]).take_while(|uses| !uses.called).collect();
+        !behind.iter().any(|uses| uses.taken)
     }
 
     pub fn effects(&self) -> &[Effects] {

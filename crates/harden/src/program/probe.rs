@@ -31,8 +31,10 @@ pub(super) struct Relocation {
     pub kind: RelocationKind,
     /// Its symbol plus its addend, if the symbol is defined here.
     pub target: Option<(usize, i64)>,
-    /// Whether the symbol may turn out to be another file's.
-    pub global: bool,
+    /// Whether the symbol may turn out to be another module's.
+    pub replaceable: bool,
+    /// Whether it leads to memory that never changes while the program runs.
+    pub constant: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,5 +178,16 @@ fn relocation(file: &ElfFile64<Endianness>, offset: u64, found: &object::Relocat
         RelocationFlags::Elf { r_type: elf::R_X86_64_TLSDESC_CALL } => RelocationKind::TlsDescriptorCall,
         _ => RelocationKind::Other,
     };
-    Relocation { offset, kind, target, global: symbol.is_some_and(|symbol| symbol.is_global()) }
+    let section = target.and_then(|(index, _)| file.section_by_index(object::SectionIndex(index)).ok());
+    let read_only = section.is_some_and(|section| {
+        section.name().is_ok_and(|name| name.starts_with(".rodata") || name.starts_with(".data.rel.ro"))
+    });
+    let through_table = matches!(
+        found.flags(),
+        RelocationFlags::Elf {
+            r_type: elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX
+        }
+    );
+    let replaceable = symbol.is_some_and(|symbol| symbol.scope() == object::SymbolScope::Dynamic);
+    Relocation { offset, kind, target, replaceable, constant: read_only || through_table }
 }

@@ -53,6 +53,12 @@ impl<'a> Source<'a> {
         self.statements[statement].words(self.text)
     }
 
+    /// The rest of a statement's line, which holds the compiler's remark on it.
+    pub fn remark(&self, statement: usize) -> &'a str {
+        let rest = self.text[self.statements[statement].end..].trim_start_matches([' ', '\t']);
+        if rest.starts_with('#') { rest.lines().next().unwrap_or_default().trim_end() } else { "" }
+    }
+
     /// Whether a statement is the directive `name`.
     pub fn is(&self, statement: usize, name: &str) -> bool {
         self.statements[statement].kind == Kind::Directive

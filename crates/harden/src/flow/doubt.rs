@@ -1,0 +1,143 @@
+//! How each instruction makes, passes on and exposes doubt.
+
+use iced_x86::{Mnemonic, OpKind, Register};
+use mitigations::policy::{Part, Policy};
+
+use crate::program::effects::{EVERYTHING, FLAGS, Locations, RSP, general, locations};
+use crate::program::{Flow, Inst, Program, Thunk};
+
+/// Unsettled locations, and the two facts below.
+pub(super) type Doubt = Locations;
+
+/// The path is guessed.
+pub(super) const GUESSED: Doubt = 1 << 96;
+/// On a guessed path, `%rsp` has changed by a variable amount.
+const MOVED_STACK: Doubt = 1 << 97;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Step {
+    /// What must be certain before it runs.
+    pub exposes: Doubt,
+    reads: Locations,
+    /// What is unsettled afterwards if it loads, or if it reads anything unsettled.
+    writes: Locations,
+    kills: Locations,
+    loads: bool,
+    moves_stack: bool,
+    /// Nothing is in doubt after it: a fence, or a call, whose callee fences its return.
+    pub settles: bool,
+}
+
+impl Step {
+    /// What is in doubt after it.
+    pub fn forward(&self, before: Doubt) -> Doubt {
+        if self.settles {
+            return 0;
+        }
+        let unsettled = if self.loads || before & self.reads != 0 { self.writes } else { 0 };
+        before & !self.kills
+            | unsettled
+            | if self.moves_stack && before & GUESSED != 0 { MOVED_STACK } else { 0 }
+    }
+
+    /// What must be certain before it, for `after` to be certain afterwards. `None` if nothing is enough.
+    pub fn backward(&self, after: Doubt) -> Option<Doubt> {
+        if self.settles {
+            return Some(0);
+        }
+        let feeds = after & self.writes != 0;
+        let guess = if self.moves_stack && after & MOVED_STACK != 0 { GUESSED } else { 0 };
+        (!(feeds && self.loads)).then_some(after & !self.kills | if feeds { self.reads } else { 0 } | guess)
+    }
+}
+
+/// What a policy cares about.
+pub(super) fn scope(policy: &Policy) -> Doubt {
+    (if policy.has(Part::Lvi) { EVERYTHING } else { 0 })
+        | if policy.has(Part::Branch) { GUESSED | MOVED_STACK } else { 0 }
+}
+
+/// All that is in doubt where unknown code may have come from.
+pub(super) const UNKNOWN: Doubt = EVERYTHING & !RSP | GUESSED;
+
+pub(super) fn steps(program: &Program, policy: &Policy) -> Vec<Step> {
+    let any_taken = program.functions.iter().any(|function| !function.taken.is_empty());
+    (0..program.insts.len()).map(|index| step(program, index, policy, any_taken)).collect()
+}
+
+fn step(program: &Program, index: usize, policy: &Policy, any_taken: bool) -> Step {
+    let (inst, effects) = (&program.insts[index], &program.effects()[index]);
+    let code = &inst.code;
+    let names_rsp =
+        code.op_count() > 0 && code.op0_kind() == OpKind::Register && locations(code.op0_register()) == RSP;
+    let by_constant = match code.mnemonic() {
+        Mnemonic::Add | Mnemonic::Sub => !matches!(code.op1_kind(), OpKind::Register | OpKind::Memory),
+        Mnemonic::Lea => (code.memory_base(), code.memory_index()) == (Register::RSP, Register::None),
+        Mnemonic::Leave | Mnemonic::Enter => false,
+        _ => code.is_stack_instruction() && !(names_rsp && inst.is(Mnemonic::Pop)),
+    };
+    // These count up by themselves, whatever is loaded.
+    let counters = if code.is_string_instruction() {
+        general(Register::RSI) | general(Register::RDI) | general(Register::RCX)
+    } else {
+        0
+    };
+    let exact = counters | if by_constant { RSP } else { 0 };
+
+    let transmits = |operands: Locations| operands | GUESSED;
+    let mut exposes = match effects.addresses {
+        0 => 0,
+        RSP => RSP | MOVED_STACK,
+        addresses => transmits(addresses),
+    };
+    if code.is_string_instruction() && (code.has_rep_prefix() || code.has_repne_prefix()) {
+        exposes |= general(Register::RCX);
+    }
+    exposes |= match inst.flow {
+        Flow::Conditional => transmits(effects.reads),
+        // Then the labels that it may lead to start with nothing unsettled.
+        Flow::IndirectJump
+            if !program.function(index).taken.is_empty() || any_taken && !program.is_compiled(index) =>
+        {
+            transmits(EVERYTHING)
+        }
+        Flow::IndirectJump | Flow::IndirectCall => transmits(effects.reads),
+        // With `lvi-cfi`, a return has a fence of its own.
+        Flow::Return if !policy.has(Part::LviCfi) => GUESSED,
+        _ if policy.has(Part::Strict) && matches!(code.mnemonic(), Mnemonic::Div | Mnemonic::Idiv) => {
+            transmits(effects.reads)
+        }
+        _ => 0,
+    };
+    exposes |= retpoline_target(program, inst).map_or(0, |register| transmits(locations(register)));
+    if policy.has(Part::Strict) && may_leave_for_the_boundary(inst) {
+        exposes |= transmits(EVERYTHING & !FLAGS);
+    }
+    if inst.tls.member {
+        exposes = if inst.tls.attached { 0 } else { GUESSED };
+    }
+    Step {
+        exposes: if program.function(index).exempt { 0 } else { exposes & scope(policy) },
+        reads: effects.reads,
+        writes: effects.writes & !exact,
+        kills: effects.kills & !exact,
+        loads: effects.loads,
+        moves_stack: effects.writes & RSP != 0 && !by_constant,
+        settles: inst.is(Mnemonic::Lfence) || inst.flow.is_call(),
+    }
+}
+
+/// The register that a retpoline will branch through, if `inst` is the way into one.
+fn retpoline_target(program: &Program, inst: &Inst) -> Option<Register> {
+    let shared = inst.target.map(|target| &program.insts[target]).filter(|target| target.entry);
+    match shared.map_or(inst.thunk.filter(|_| !inst.entry), |target| target.thunk) {
+        Some(Thunk::Start(register)) => register,
+        _ => None,
+    }
+}
+
+/// Whether the linker may send a branch to a stub, and so into code that was never hardened.
+fn may_leave_for_the_boundary(inst: &Inst) -> bool {
+    matches!(inst.flow, Flow::Call | Flow::Jump | Flow::Conditional)
+        && (inst.destination.is_none() || inst.replaceable)
+}

@@ -1,0 +1,51 @@
+//! For `strict`: a division's time shows its operands, and one that divides by memory leaves no room for a
+//! fence after the load. So the divisor goes through a register.
+
+use iced_x86::{Mnemonic, Register};
+use mitigations::policy::Policy;
+
+use super::operand::{RED_ZONE, fetch};
+use super::{att_name, mnemonic};
+use crate::Error;
+use crate::edit::Edits;
+use crate::program::Program;
+use crate::program::effects::{GENERAL, RSP, general, lowest_register};
+
+pub(super) fn from_registers<'a>(program: &'a Program<'a>, _: &Policy) -> Result<Edits<'a>, Error> {
+    let mut edits = Edits::new(program);
+    for (index, inst) in program
+        .open()
+        .filter(|(_, inst)| (inst.is(Mnemonic::Div) || inst.is(Mnemonic::Idiv)) && inst.has_memory_operand())
+    {
+        let free = lowest_register(
+            GENERAL & !(RSP | general(Register::RAX) | general(Register::RDX) | program.live()[index]),
+        );
+        let whole = free.unwrap_or(Register::RCX);
+        let size = inst.code.memory_size().size();
+        let high_bytes = [Register::AH, Register::CH, Register::DH, Register::BH];
+        let part = Register::values().find(|part| {
+            part.is_gpr()
+                && part.full_register() == whole
+                && part.size() == size
+                && !high_bytes.contains(part)
+        });
+        let register = part.unwrap_or(whole);
+        let divide = format!("{} {}", mnemonic(&inst.code), att_name(register));
+        let text = if free.is_some() {
+            format!("{}\n{}", fetch(&edits, index, Some(register), 0)?, edits.att(index, &divide))
+        } else {
+            let unwind = |bytes| edits.unwind(index, bytes);
+            let save = format!("lea -{RED_ZONE}(%rsp), %rsp{}\npush %rcx{}", unwind(RED_ZONE), unwind(8));
+            let restore =
+                format!("{divide}\npop %rcx{}\nlea {RED_ZONE}(%rsp), %rsp{}", unwind(-8), unwind(-RED_ZONE));
+            format!(
+                "{}\n{}\n{}",
+                edits.att(index, &save),
+                fetch(&edits, index, Some(register), RED_ZONE + 8)?,
+                edits.att(index, &restore)
+            )
+        };
+        edits.replace(index, &text);
+    }
+    Ok(edits)
+}

@@ -1,0 +1,59 @@
+//! Reuses an instruction's memory operand in another.
+
+use iced_x86::Register;
+
+use super::att_name;
+use crate::Error;
+use crate::edit::Edits;
+use crate::program::past_prefixes;
+
+/// A leaf function may keep data in this many bytes below `%rsp`, even across a jump.
+pub(super) const RED_ZONE: i32 = 128;
+
+/// Loads an instruction's operand into a register, or pushes it, with `%rsp` lower by `below` than at that instruction.
+pub(super) fn fetch(
+    edits: &Edits,
+    index: usize,
+    into: Option<Register>,
+    below: i32,
+) -> Result<String, Error> {
+    let (program, inst) = (edits.program, &edits.program.insts[index]);
+    let code = &inst.code;
+    let att = |operand: &str| {
+        into.map_or_else(
+            || format!("pushq {operand}"),
+            |register| format!("mov {operand}, {}", att_name(register)),
+        )
+    };
+    let segment =
+        Some(code.segment_prefix()).filter(|segment| matches!(segment, Register::FS | Register::GS));
+    let moved = code.memory_base() == Register::RSP && below != 0;
+
+    // The text is best, since it keeps whatever symbols the operand has.
+    if !inst.spelled && !moved && (inst.first == inst.last || segment.is_none()) {
+        let operand = past_prefixes(program.source.text_of(inst.last)).1;
+        return Ok(match (program.source.contexts[inst.last].intel, into) {
+            (None, _) => att(&operand.replacen('*', "", 1)),
+            (Some(prefix), Some(register)) => {
+                format!("mov {}, {operand}", &att_name(register)[usize::from(!prefix)..])
+            }
+            (Some(_), None) if operand.to_lowercase().contains("qword") => format!("push {operand}"),
+            (Some(_), None) => format!("push qword ptr {operand}"),
+        });
+    }
+    if inst.relocated || code.is_ip_rel_memory_operand() {
+        return Err(program.refuse(
+            index,
+            "its operand cannot be reused; write the instruction with a mnemonic, on one line",
+        ));
+    }
+    let name = |register| if register == Register::None { String::new() } else { att_name(register) };
+    let displacement = code.memory_displacement64().cast_signed() + if moved { i64::from(below) } else { 0 };
+    let registers = match (code.memory_base(), code.memory_index()) {
+        (Register::None, Register::None) => String::new(),
+        (base, Register::None) => format!("({})", name(base)),
+        (base, scaled) => format!("({},{},{})", name(base), name(scaled), code.memory_index_scale()),
+    };
+    let segment = segment.map(|segment| att_name(segment) + ":").unwrap_or_default();
+    Ok(edits.att(index, &att(&format!("{segment}{displacement}{registers}"))))
+}
