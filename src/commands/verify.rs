@@ -148,7 +148,7 @@ fn headline(page: &mut Page, report: &Report, verdict: &str) {
 /// What the verdict covers, and what it does not.
 fn scope(page: &mut Page, report: &Report, brief: bool) {
     let coverage = report.coverage;
-    let mut checked = vec![
+    let mut checked = [
         count(coverage.functions, "function"),
         count(coverage.instructions, "instruction"),
         count(coverage.bytes, "byte"),

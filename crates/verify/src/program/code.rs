@@ -3,7 +3,7 @@
 use iced_x86::Instruction;
 
 use super::descent::{Map, Use};
-use super::instruction::{Decoded, Flow, decode};
+use super::instruction::{Decoded, decode};
 
 /// The position of an instruction in [`Code::instructions`].
 pub(crate) type Index = usize;
@@ -32,38 +32,12 @@ impl Code {
         let addresses = instructions.iter().map(Instruction::ip).collect();
         let count = instructions.len();
         let mut code = Self { instructions, addresses, ways: vec![0; count], targets: vec![None; count] };
-        let mut skips_padding = Vec::new();
         for index in 0..count {
             let Some(target) = code.instructions[index].target().and_then(|to| code.at(to)) else { continue };
             code.targets[index] = u32::try_from(target).ok();
             code.add_way(target);
-            if code.is_alignment_jump(index, target) {
-                skips_padding.push(index);
-            }
-        }
-        // Such a jump is the assembler's way to write many `nop`s, and is read as one.
-        for index in skips_padding {
-            code.instructions[index].set_code(iced_x86::Code::Nopd);
-            code.instructions[index].set_op0_kind(iced_x86::OpKind::Register);
-            if let Some(target) = code.targets[index].take() {
-                code.ways[target as usize] = code.ways[target as usize].saturating_sub(1).max(1);
-            }
         }
         code
-    }
-
-    /// Whether the jump at `index` is dead, and leads over nothing but a long run of `nop`s to a well-aligned
-    /// address. GNU as starts long padding so.
-    fn is_alignment_jump(&self, index: Index, target: Index) -> bool {
-        let (jump, to) = (&self.instructions[index], self.addresses[target]);
-        jump.flow() == Flow::Jump
-            && to.is_multiple_of(64)
-            && to.saturating_sub(jump.ip()) > 64
-            && self.before(index).is_none_or(|before| {
-                let before = &self.instructions[before];
-                !before.flow().continues() || before.is_trap()
-            })
-            && self.instructions[index + 1..target].iter().all(Decoded::is_nop)
     }
 
     pub fn len(&self) -> usize {

@@ -19,7 +19,7 @@ pub(super) enum Use {
     Boundary,
     /// Part of a data symbol.
     Object,
-    /// Zeros or text.
+    /// Zeros, text, or padding that is jumped over.
     Fill,
 }
 
@@ -73,6 +73,10 @@ impl<'a> Map<'a> {
     pub fn marks_from(&mut self, address: u64) -> &mut [Mark] {
         let place = self.image.locate(address);
         place.and_then(|(number, offset)| self.marks[number].get_mut(offset..)).unwrap_or_default()
+    }
+
+    pub fn mark(&self, address: u64) -> Option<Mark> {
+        self.image.locate(address).and_then(|(number, offset)| self.marks[number].get(offset).copied())
     }
 
     pub fn hint(&mut self, address: u64, hints: u8) {
@@ -151,8 +155,13 @@ impl<'a> Map<'a> {
             && instruction.memory_displ_size() >= 4
             && instruction.segment_prefix() == Register::None;
         if let Some(address) = instruction.relative_address() {
-            let taken = instruction.mnemonic() == Mnemonic::Lea;
-            self.hint(address, if taken { Mark::TAKEN } else { Mark::ACCESSED });
+            if instruction.mnemonic() == Mnemonic::Lea {
+                self.hint(address, Mark::TAKEN);
+            } else {
+                let accessed =
+                    self.marks_from(address).iter_mut().take(instruction.memory_size().size().max(1));
+                accessed.for_each(|mark| mark.hints |= Mark::ACCESSED);
+            }
         } else if absolute {
             self.hint(instruction.memory_displacement64(), Mark::TAKEN);
         }

@@ -7,6 +7,7 @@ mod functions;
 mod gaps;
 mod indirect;
 mod instruction;
+mod trial;
 
 use std::ops::Range;
 

@@ -1,0 +1,90 @@
+//! Code is told from data and from the boundary, with symbols and without.
+
+use crate::workshop::{RETURN, Workshop, expect, rules, source};
+
+/// Bytes that hold a return and an indirect jump, but do not read as code.
+const TABLE: &str = ".long 0x428a2f98, 0x71374491, 0xe0ffc306, 0xc3c3c3c3, 0x3956c25b, 0x59f111f1";
+
+#[test]
+fn data_among_code_is_not_code() {
+    let workshop = Workshop::new();
+    for tail in [
+        format!("lea 1f+8(%rip),%rax; call 2f; {RETURN}; .p2align 8; 1: {TABLE}; .p2align 4; 2: {RETURN}"),
+        format!("movdqa 1f(%rip),%xmm0; {RETURN}; 1: .fill 16,1,0xc3"),
+        format!("{RETURN}; .asciz \"written for some processor\"; .p2align 6"),
+    ] {
+        for flags in ["", "-s"] {
+            let report = workshop.link(&tail, flags).check("f.so", "lvi-cfi");
+            assert_eq!(rules(&report), "", "{tail}");
+            assert!(report.coverage.data_bytes >= 16 && report.coverage.undecoded_bytes == 0);
+        }
+    }
+    expect("lvi-cfi", &[(&format!("RET; .type t,@object; t: {TABLE}; .size t,.-t"), "")]);
+}
+
+#[test]
+fn what_cannot_be_explained_is_a_finding() {
+    expect(
+        "retpoline",
+        &[
+            (&format!("ret; {TABLE}"), "undecoded"),
+            ("nop; .byte 0x06", "undecoded"),
+            ("jz 1f+1; 1: mov $0xe0ff,%eax; ret", "undecoded"),
+            ("jmp 1f; .data; 1: jmp *%rax", "undecoded"),
+            ("jmp t; .type t,@object; t: jmp *%rax; .size t,2", "indirect-branch"),
+        ],
+    );
+}
+
+#[test]
+fn unreferenced_code_is_checked() {
+    let workshop = Workshop::new();
+    for body in [
+        "ret; jmp *%rax".to_owned(),
+        "ret; .p2align 4; mov (%rdi),%rax; call *%rax; ret".to_owned(),
+        "ret; .section .other,\"ax\"; jmp *%rax".to_owned(),
+        format!("lea 1f(%rip),%rax; ret; 1: {TABLE}; .p2align 4; mov (%rdi),%rax; jmp *%rax; .p2align 4"),
+    ] {
+        assert_eq!(
+            rules(&workshop.link(&body, "-s").check("f.so", "retpoline")),
+            "indirect-branch",
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn the_boundary_is_known_by_shape() {
+    let workshop = Workshop::new();
+    workshop.write("m.s", source(&format!(".globl main; main: call atexit@PLT; {RETURN}")));
+    for flags in ["-pie", "-no-pie", "-shared", "-Wl,-z,now", "-Wl,-z,ibtplt", "-Wl,--gc-sections"] {
+        for strip in ["", "-s"] {
+            let report = workshop.run(&format!("cc m.s -o m {flags} {strip}")).check("m", "seses+retpoline");
+            assert_eq!(rules(&report), "", "{flags} {strip}");
+            assert!(report.boundary.start_up.contains(&"frame_dummy".to_owned()));
+            assert!(!report.boundary.stubs.is_empty() && report.needed[0].starts_with("libc.so"));
+        }
+    }
+}
+
+#[test]
+fn a_name_excuses_nothing() {
+    let workshop = Workshop::new();
+    for name in ["_start", "_init", "frame_dummy", "register_tm_clones", "atexit", "__x86_indirect_thunk_rax"]
+    {
+        let report = workshop
+            .link(&format!("ret; .type {name},@function; {name}: jmp *%rax"), "")
+            .check("f.so", "retpoline");
+        assert_eq!(report.findings[0].symbol, name);
+    }
+    for section in [".plt.mine", ".iplt", ".init"] {
+        let report = workshop
+            .link(&format!("ret; .section {section},\"ax\"; call *%rbx"), "")
+            .check("f.so", "retpoline");
+        assert!(report.findings.iter().any(|finding| finding.instruction == "call *%rbx"), "{section}");
+    }
+    workshop
+        .write("m.s", source(".globl _start; _start: call *%rax; hlt"))
+        .run("cc -nostdlib -static m.s -o m");
+    assert_eq!(rules(&workshop.check("m", "retpoline")), "indirect-branch");
+}
