@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use mitigations::policy::Policy;
-use report::text::{Page, count};
+use report::text::{Page, count, printable};
 use verify::output::{self, Outcome};
 use verify::{Error, Finding, Options, Report, Rule, Waiver};
 
-use crate::console::{print, say};
+use crate::console::say;
 use crate::{FAILED, NO};
 
 /// How many findings of each rule the text shows for one file.
@@ -66,15 +66,18 @@ pub fn verify(arguments: &Verify) -> Result<u8> {
     }
     match arguments.format {
         Format::Text if outcome.reports.is_empty() => {}
-        Format::Text => print(&text(&outcome, brief))?,
+        Format::Text => stream(|out| text(&outcome, brief, out))?,
         Format::Json => stream(|out| output::json(&outcome, out))?,
         Format::Sarif => stream(|out| output::sarif(&outcome, out))?,
     }
-    Ok(match (outcome.errors.is_empty(), outcome.findings().next()) {
+    let status = match (outcome.errors.is_empty(), outcome.findings().next()) {
         (false, _) => FAILED,
         (true, Some(_)) => NO,
         (true, None) => 0,
-    })
+    };
+    // The process ends here, which frees a million findings faster than we could.
+    std::mem::forget(outcome);
+    Ok(status)
 }
 
 /// Writes a result that may be too large to hold twice. A reader that has seen enough is no error.
@@ -86,63 +89,61 @@ fn stream(write: impl FnOnce(&mut BufWriter<io::StdoutLock>) -> io::Result<()>) 
     }
 }
 
-fn text(outcome: &Outcome, brief: bool) -> String {
-    let mut page = Page::default();
-    for report in &outcome.reports {
-        match &outcome.policy {
-            Some(policy) => verdict(&mut page, report, policy, brief),
-            None => standings(&mut page, report),
+fn text(outcome: &Outcome, brief: bool, out: &mut impl Write) -> io::Result<()> {
+    for (number, report) in outcome.reports.iter().enumerate() {
+        if number > 0 {
+            writeln!(out)?;
         }
-        page.gap();
-        scope(&mut page, report, brief);
+        match &outcome.policy {
+            Some(policy) => verdict(report, policy, brief, out)?,
+            None => standings(report, out)?,
+        }
+        write!(out, "\n{}", page(|page| scope(page, report, brief)))?;
     }
-    page.gap();
-    for waiver in outcome.unused_waivers() {
-        page.line(&format!("warning: the waiver {waiver} excused nothing"));
-    }
-    page.finish()
+    let mut unused = outcome.unused_waivers().into_iter();
+    unused.try_for_each(|waiver| writeln!(out, "warning: the waiver {} excused nothing", one_line(waiver)))
 }
 
-fn verdict(page: &mut Page, report: &Report, policy: &Policy, brief: bool) {
+fn verdict(report: &Report, policy: &Policy, brief: bool, out: &mut impl Write) -> io::Result<()> {
     let waived: usize = report.waivers.iter().map(|waived| waived.findings).sum();
     let verdict = match (report.findings.len(), waived) {
         (0, 0) => format!("meets {policy}"),
         (0, _) => format!("meets {policy}, but for {}", count(waived, "waived finding")),
         (found, _) => format!("does not meet {policy}: {}", count(found, "finding")),
     };
-    headline(page, report, &verdict);
+    writeln!(out, "{}: {verdict}", one_line(&report.file))?;
     let mut by_rule = BTreeMap::<Rule, Vec<&Finding>>::new();
     report.findings.iter().for_each(|finding| by_rule.entry(finding.rule).or_default().push(finding));
     for (rule, findings) in by_rule {
-        page.gap();
-        page.paragraph(&format!("{rule} ({}): {}", findings.len(), rule.meaning()));
+        let heading = format!("{rule} ({}): {}", findings.len(), rule.meaning());
+        write!(out, "\n{}", page(|page| page.paragraph(&heading)))?;
         let shown = if brief { findings.len().min(SHOWN_FINDINGS) } else { findings.len() };
+        // Findings and steps spell out any control characters in their names.
         for finding in &findings[..shown] {
-            page.verbatim("  ", &finding.to_string());
-            finding.path.iter().for_each(|step| page.verbatim("      ", &step.to_string()));
+            writeln!(out, "    {finding}")?;
+            finding.path.iter().try_for_each(|step| writeln!(out, "        {step}"))?;
         }
         if shown < findings.len() {
-            page.verbatim("  ", &format!("and {} more; --all shows them", findings.len() - shown));
+            writeln!(out, "    and {} more; --all shows them", findings.len() - shown)?;
         }
     }
+    Ok(())
 }
 
-fn standings(page: &mut Page, report: &Report) {
+fn standings(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let met: Vec<_> = report.policies.iter().filter(|it| it.met).map(|it| it.policy).collect();
-    headline(
-        page,
-        report,
-        &format!("meets {}", if met.is_empty() { "no policy".into() } else { met.join(", ") }),
-    );
+    let met = if met.is_empty() { "no policy".to_owned() } else { met.join(", ") };
     let rows = report.policies.iter().map(|standing| {
         let verdict = if standing.met { "met".to_owned() } else { count(standing.findings, "finding") };
         vec![standing.policy.to_owned(), verdict]
     });
-    page.table("lr", rows);
+    write!(out, "{}: meets {met}\n\n{}", one_line(&report.file), page(|page| page.table("lr", rows)))
 }
 
-fn headline(page: &mut Page, report: &Report, verdict: &str) {
-    page.heading(&format!("{}: {verdict}", one_line(&report.file)));
+fn page(write: impl FnOnce(&mut Page)) -> String {
+    let mut page = Page::default();
+    write(&mut page);
+    page.finish()
 }
 
 /// What the verdict covers, and what it does not.
@@ -186,7 +187,7 @@ fn scope(page: &mut Page, report: &Report, brief: bool) {
     report.warnings.iter().for_each(|warning| page.item("Warning:   ", &one_line(warning)));
 }
 
-/// Keeps a name from a file from passing for a line of ours. The page deals with other control characters.
+/// Keeps a name from driving the terminal, or passing for a line of ours.
 fn one_line(text: &str) -> String {
-    text.replace('\n', "\\n")
+    printable(text).replace('\n', "\\n")
 }

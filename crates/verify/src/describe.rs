@@ -1,6 +1,5 @@
 //! Puts hits into words: symbol, instruction, source line and path.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use iced_x86::{Formatter, GasFormatter};
@@ -8,11 +7,13 @@ use iced_x86::{Formatter, GasFormatter};
 use crate::flow::Trails;
 use crate::image::{Lines, Symbol, SymbolKind};
 use crate::program::{Decoded, Index, Program};
+use crate::report::Escaped;
 use crate::rule::Hit;
 use crate::{Cause, Finding, Step, Waiver};
 
 /// How many bytes that are no instruction a finding shows.
 const SHOWN_BYTES: usize = 8;
+const RECENT_STEPS: usize = 512;
 
 /// A name, and the address from which it holds until the next one.
 struct Name {
@@ -28,7 +29,8 @@ pub(crate) struct Describer<'a> {
     /// These two are made when the first hit needs them.
     names: Vec<Name>,
     lines: Option<Lines<'a>>,
-    steps: HashMap<(Index, Cause), Arc<Step>>,
+    /// Recent steps, which neighbouring findings often share.
+    steps: Vec<Option<(Index, Arc<Step>)>>,
     formatter: GasFormatter,
 }
 
@@ -52,7 +54,7 @@ impl<'a> Describer<'a> {
             waivers,
             names: Vec::new(),
             lines: None,
-            steps: HashMap::new(),
+            steps: vec![None; RECENT_STEPS],
             formatter,
         }
     }
@@ -74,7 +76,7 @@ impl<'a> Describer<'a> {
         let (symbol, offset) = self.place(hit.address);
         let mut finding = Finding {
             rule: hit.rule,
-            symbol: symbol.to_string(),
+            symbol: String::from(&**symbol),
             offset,
             address: hit.address - base,
             member,
@@ -95,13 +97,16 @@ impl<'a> Describer<'a> {
     }
 
     fn step(&mut self, index: Index, cause: Cause) -> Arc<Step> {
-        if let Some(step) = self.steps.get(&(index, cause)) {
+        let slot = (2 * index + cause as usize) % RECENT_STEPS;
+        if let Some((known, step)) = &self.steps[slot]
+            && (*known, step.cause) == (index, cause)
+        {
             return step.clone();
         }
         let instruction = self.instruction(index);
         let (symbol, offset) = self.place(self.program.code[index].ip());
         let step = Arc::new(Step { cause, symbol: symbol.clone(), offset, instruction });
-        self.steps.insert((index, cause), step.clone());
+        self.steps[slot] = Some((index, step.clone()));
         step
     }
 
@@ -117,8 +122,8 @@ impl<'a> Describer<'a> {
             return text + " (undefined)";
         }
         match self.place(target) {
-            (symbol, 0) => format!("{text} {}", symbol.escape_debug()),
-            (symbol, offset) => format!("{text} {}+{offset:#x}", symbol.escape_debug()),
+            (symbol, 0) => format!("{text} {}", Escaped(symbol)),
+            (symbol, offset) => format!("{text} {}+{offset:#x}", Escaped(symbol)),
         }
     }
 

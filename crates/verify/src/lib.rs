@@ -70,7 +70,9 @@ fn examine(path: &Path, policy: Option<&Policy>, options: &Options) -> Result<Re
         local::check(&program, &mut hits);
         let trails = flow::check(&program, &mut hits);
         let mut describer = Describer::new(&program, &trails, member, &options.waivers);
-        for hit in hits.into_sorted() {
+        let hits = hits.into_sorted();
+        report.findings.reserve(if policy.is_some() { hits.len() } else { 0 });
+        for hit in hits {
             if let Some(waiver) = describer.waiver(&hit) {
                 report.waivers[waiver].findings += 1;
                 continue;

@@ -39,6 +39,10 @@ impl Checker<'_> {
     fn transfer(&mut self, index: Index) {
         let Program { code, idioms, .. } = self.program;
         let (instruction, flow) = (&code[index], code[index].flow());
+        if flow == Flow::Next {
+            let compares = is_repeated(instruction) && instruction.rflags_modified() != 0;
+            return self.demand(Rule::RepeatedCompare, index, !compares);
+        }
         let has = |roles| idioms.has(index, roles);
         if flow == Flow::Return || has(Role::POPPED_RETURN) {
             self.demand(Rule::UnfencedReturn, index, has(Role::FENCED_RETURN | Role::POPPED_RETURN));
@@ -52,11 +56,6 @@ impl Checker<'_> {
         if matches!(flow, Flow::Return | Flow::IndirectJump) {
             self.demand(Rule::MissingTrap, index, code.after(index).is_some_and(|next| code[next].is_trap()));
         }
-        self.demand(
-            Rule::RepeatedCompare,
-            index,
-            !is_repeated(instruction) || instruction.rflags_modified() == 0,
-        );
     }
 
     /// The fences of `seses`.
@@ -71,9 +70,11 @@ impl Checker<'_> {
                     code.only_before(index).is_some_and(|before| code[before].flow() == Flow::Conditional);
                 self.demand(Rule::UnfencedBranch, index, in_group || code.is_fenced_before(index));
             }
-            Flow::Next if !idioms.has(index, Role::RETURN_ACCESS | Role::INSIDE_TLS) => {
-                let accesses = effects.of(instruction).access != Access::None;
-                self.demand(Rule::UnfencedAccess, index, !accesses || code.is_fenced_before(index));
+            Flow::Next
+                if !instruction.is_nop() && !idioms.has(index, Role::RETURN_ACCESS | Role::INSIDE_TLS) =>
+            {
+                let mut accesses = || effects.of(instruction).access != Access::None;
+                self.demand(Rule::UnfencedAccess, index, code.is_fenced_before(index) || !accesses());
             }
             _ => {}
         }
@@ -101,7 +102,7 @@ impl Checker<'_> {
             is_entry[function.start] = function.named || function.taken;
         }
         for call in
-            (0..code.len()).filter(|&at| code[at].flow() == Flow::Call && !idioms.has(at, Role::INNER_CALL))
+            code.transfers().filter(|&at| code[at].flow() == Flow::Call && !idioms.has(at, Role::INNER_CALL))
         {
             if let Some(entry) = code.target(call) {
                 is_entry[entry] = true;

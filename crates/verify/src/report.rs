@@ -198,14 +198,14 @@ impl fmt::Display for Finding {
     /// One line, whatever the names hold.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(member) = &self.member {
-            write!(f, "{}: ", member.escape_debug())?;
+            write!(f, "{}: ", Escaped(member))?;
         }
-        write!(f, "{}+{:#x}: {}", self.symbol.escape_debug(), self.offset, self.rule)?;
+        write!(f, "{}+{:#x}: {}", Escaped(&self.symbol), self.offset, self.rule)?;
         if !self.instruction.is_empty() {
             write!(f, ": {}", self.instruction)?;
         }
         match &self.source {
-            Some(source) => write!(f, " ({}:{})", source.file.escape_debug(), source.line),
+            Some(source) => write!(f, " ({}:{})", Escaped(&source.file), source.line),
             None => Ok(()),
         }
     }
@@ -222,6 +222,19 @@ impl fmt::Display for Step {
             Cause::IndirectLabel => "reached indirectly at",
             Cause::StackChange => "stack moved at",
         };
-        write!(f, "{what} {}+{:#x}: {}", self.symbol.escape_debug(), self.offset, self.instruction)
+        write!(f, "{what} {}+{:#x}: {}", Escaped(&self.symbol), self.offset, self.instruction)
+    }
+}
+
+/// Shows a name with its control characters spelled out.
+pub(crate) struct Escaped<'a>(pub &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.bytes().all(|byte| byte.is_ascii_graphic()) {
+            f.write_str(self.0)
+        } else {
+            self.0.escape_debug().fmt(f)
+        }
     }
 }

@@ -18,14 +18,22 @@ const OPEN: Doubt = EVERYWHERE & !RSP | GUESSED;
 struct Entry {
     reached: bool,
     doubt: Doubt,
-    /// The parts of `doubt`, each with the trail by which it first arrived.
-    arrivals: Vec<(Doubt, Trail)>,
+    /// The position of the latest of its arrivals.
+    latest: Option<u32>,
+}
+
+/// A part of the doubt at the start of a block, with the trail by which it first came.
+struct Arrival {
+    part: Doubt,
+    trail: Trail,
+    earlier: Option<u32>,
 }
 
 pub(super) struct Solver<'a> {
     program: &'a Program<'a>,
     graph: &'a Graph,
     entries: Vec<Entry>,
+    arrivals: Vec<Arrival>,
     pending: BTreeSet<usize>,
     state: State,
     trails: Trails,
@@ -38,6 +46,7 @@ impl<'a> Solver<'a> {
             program,
             graph,
             entries: vec![Entry::default(); graph.blocks.len()],
+            arrivals: Vec::new(),
             pending: BTreeSet::new(),
             state: State::new(),
             trails: Trails::default(),
@@ -95,8 +104,7 @@ impl<'a> Solver<'a> {
     }
 
     fn seed(&mut self, index: Index, doubt: Doubt, cause: Cause) {
-        self.state.doubt = 0;
-        self.state.raise(doubt, self.trails.add(index, cause, None));
+        self.state.inherit([(doubt, self.trails.add(index, cause, None))]);
         self.pass(self.graph.block_of(index), doubt);
     }
 
@@ -107,7 +115,10 @@ impl<'a> Solver<'a> {
         if new != 0 || !entry.reached {
             entry.reached = true;
             entry.doubt |= new;
-            entry.arrivals.extend(self.state.groups(new));
+            for (part, trail) in self.state.parts(new) {
+                let earlier = std::mem::replace(&mut entry.latest, u32::try_from(self.arrivals.len()).ok());
+                self.arrivals.push(Arrival { part, trail, earlier });
+            }
             self.pending.insert(block);
         }
     }
@@ -140,9 +151,10 @@ impl<'a> Solver<'a> {
 
     /// Takes the state from the start of `block` to its end.
     fn run(&mut self, block: usize, observe: &mut impl FnMut(Index, &Effect, &State)) {
-        let Self { state, trails, .. } = self;
-        state.doubt = 0;
-        self.entries[block].arrivals.iter().for_each(|&(doubt, trail)| state.raise(doubt, trail));
+        let Self { state, trails, arrivals, .. } = self;
+        let arrival = |position: Option<u32>| position.map(|position| &arrivals[position as usize]);
+        let own = std::iter::successors(arrival(self.entries[block].latest), |later| arrival(later.earlier));
+        state.inherit(own.map(|arrival| (arrival.part, arrival.trail)));
         for index in self.graph.blocks[block].clone() {
             let instruction = &self.program.code[index];
             if instruction.is_fence() {
@@ -150,7 +162,7 @@ impl<'a> Solver<'a> {
                 continue;
             }
             let effect = self.effects.of(instruction);
-            observe(index, &effect, state);
+            observe(index, effect, state);
             let source = state.trail(effect.reads);
             state.doubt &= !effect.replaces;
             if effect.writes != 0 && effect.loads {

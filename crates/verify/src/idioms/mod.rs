@@ -74,7 +74,7 @@ impl Idioms {
                 _ => {}
             }
         }
-        (0..code.len()).for_each(|index| thunks::recognise_use(&mut idioms, code, index));
+        code.transfers().for_each(|index| thunks::recognise_use(&mut idioms, code, index));
         idioms
     }
 

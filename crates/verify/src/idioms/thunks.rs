@@ -6,11 +6,17 @@ use super::cursor::{Cursor, drops, is_on_return_slot, lead_in, push_before};
 use super::{Idioms, Role};
 use crate::program::{Code, Decoded, Flow, Index};
 
+/// The most instructions between the start of a call's frame and the call.
+const LONGEST_FRAME: usize = 32;
+
 /// Recognises a thunk that starts with the call at `call`.
 pub(super) fn recognise(idioms: &mut Idioms, code: &Code, call: Index) -> Option<()> {
     let (body, site) = (code.target(call)?, code.after(call)?);
     if body == site {
         idioms.give(call, Role::INNER_CALL);
+        return None;
+    }
+    if body < site {
         return None;
     }
     let after_trap = code.first_from(code.after(trap_end(code, site)?)?, Decoded::is_padding)?;
@@ -40,7 +46,11 @@ pub(super) fn recognise(idioms: &mut Idioms, code: &Code, call: Index) -> Option
 
 /// Recognises a jump at `index` that stands for an indirect one, or a call that does.
 pub(super) fn recognise_use(idioms: &mut Idioms, code: &Code, index: Index) {
-    let Some(target) = code.target(index) else { return };
+    let is_frame = |target: Index| (target..target + LONGEST_FRAME).contains(&index);
+    let Some(target) = code.target(index).filter(|&to| code[index].flow() != Flow::Call || is_frame(to))
+    else {
+        return;
+    };
     let Some(first) =
         code.first_from(target, |it| matches!(it.mnemonic(), Mnemonic::Lfence | Mnemonic::Endbr64))
     else {
@@ -53,7 +63,7 @@ pub(super) fn recognise_use(idioms: &mut Idioms, code: &Code, index: Index) {
             code[jump].flow() == Flow::Jump && lands == Some(index)
         };
         let framed = code.before(target).is_some_and(skips) && code.ways(target) == 1;
-        let jumps = || (first..index).take(32).any(|at| idioms.has(at, Role::COMPUTED_JUMP));
+        let jumps = || (first..index).any(|at| idioms.has(at, Role::COMPUTED_JUMP));
         // GCC's inline retpoline for a call has the same frame, with no push.
         if framed && (code[first].mnemonic() == Mnemonic::Push || idioms.has(first, Role::THUNK)) && jumps() {
             idioms.give(index, Role::INNER_CALL);

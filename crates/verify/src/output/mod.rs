@@ -72,7 +72,7 @@ fn array(out: &mut impl Write, items: impl IntoIterator<Item = impl Serialize>) 
 /// Writes JSON with only ASCII in it, so that no name in it can drive a terminal.
 fn write_inert(out: &mut impl Write, json: &[u8]) -> io::Result<()> {
     const DELETE: u8 = 0x7f;
-    if json.is_ascii() && !json.contains(&DELETE) {
+    if json.iter().fold(0, |most, &byte| byte.max(most)) < DELETE {
         return out.write_all(json);
     }
     String::from_utf8_lossy(json).encode_utf16().try_for_each(|unit| match u8::try_from(unit) {

@@ -77,9 +77,7 @@ impl Boundary {
         }
         for name in STUB_SECTIONS {
             let section = image.section_named(name).filter(|section| section.executable);
-            if let Some(section) =
-                section.filter(|section| decode(image, section.address).iter().all(fits_stub))
-            {
+            if let Some(section) = section.filter(|section| holds_only_stubs(image, section.address)) {
                 boundary.pieces.push(Piece { name, range: section.range(), is_stubs: true });
             }
         }
@@ -220,12 +218,18 @@ fn after_padding(image: &Image, address: u64) -> u64 {
         .map_or(address, |next| next.ip())
 }
 
+fn holds_only_stubs(image: &Image, address: u64) -> bool {
+    // Only a retpoline stub returns.
+    let has_trap = decode(image, address).iter().any(|it| it.mnemonic() == Pause);
+    decode(image, address).iter().all(|it| fits_stub(it) || (has_trap && it.mnemonic() == Ret))
+}
+
 /// Whether linkers use such an instruction in a stub, LLD's retpoline stubs included.
 fn fits_stub(instruction: Instruction) -> bool {
     let through_slot = instruction.relative_address().is_some();
     let scratch = |operand| instruction.register(operand).map(Register::full_register) == Some(Register::R11);
     match instruction.mnemonic() {
-        Nop | Int3 | Endbr64 | Pause | Lfence | Ret => true,
+        Nop | Int3 | Endbr64 | Pause | Lfence => true,
         Jmp => through_slot || instruction.target().is_some(),
         Call => instruction.target().is_some(),
         Push => through_slot || scratch(0) || instruction.try_immediate(0).is_ok(),

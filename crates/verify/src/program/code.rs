@@ -3,13 +3,15 @@
 use iced_x86::Instruction;
 
 use super::descent::{Map, Use};
-use super::instruction::{Decoded, decode};
+use super::instruction::{Decoded, Flow, decode};
 
 /// The position of an instruction in [`Code::instructions`].
 pub(crate) type Index = usize;
 
 pub(crate) struct Code {
     pub instructions: Vec<Instruction>,
+    /// The instructions after which control may go elsewhere than to the next.
+    transfers: Vec<Index>,
     addresses: Vec<u64>,
     /// For each instruction, how many ways lead to it besides falling through.
     ways: Vec<u8>,
@@ -19,21 +21,30 @@ pub(crate) struct Code {
 
 impl Code {
     pub(super) fn collect(map: &Map) -> Self {
-        let mut instructions = Vec::new();
+        let count = map.marks.iter().flatten().filter(|mark| mark.usage == Use::Start).count();
+        let (mut instructions, mut addresses) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut transfers = Vec::new();
         for (section, marks) in map.image.sections.iter().zip(&map.marks) {
             let mut decoder = decode(map.image, section.address);
             for (offset, _) in marks.iter().enumerate().filter(|(_, mark)| mark.usage == Use::Start) {
                 if decoder.set_position(offset).is_ok() {
                     decoder.set_ip(section.address + offset as u64);
-                    instructions.push(decoder.decode());
+                    let instruction = decoder.decode();
+                    if instruction.flow() != Flow::Next {
+                        transfers.push(instructions.len());
+                    }
+                    addresses.push(instruction.ip());
+                    instructions.push(instruction);
                 }
             }
         }
-        let addresses = instructions.iter().map(Instruction::ip).collect();
-        let count = instructions.len();
-        let mut code = Self { instructions, addresses, ways: vec![0; count], targets: vec![None; count] };
-        for index in 0..count {
-            let Some(target) = code.instructions[index].target().and_then(|to| code.at(to)) else { continue };
+        let mut code =
+            Self { instructions, transfers, addresses, ways: vec![0; count], targets: vec![None; count] };
+        for position in 0..code.transfers.len() {
+            let index = code.transfers[position];
+            let Some(target) = code.instructions[index].target().and_then(|to| code.near(index, to)) else {
+                continue;
+            };
             code.targets[index] = u32::try_from(target).ok();
             code.add_way(target);
         }
@@ -47,6 +58,19 @@ impl Code {
     /// The instruction that starts at `address`.
     pub fn at(&self, address: u64) -> Option<Index> {
         self.addresses.binary_search(&address).ok()
+    }
+
+    /// As [`Self::at`], but quicker if `address` is close to the instruction at `index`.
+    fn near(&self, index: Index, address: u64) -> Option<Index> {
+        const CLOSE: usize = 128;
+        let start = index.saturating_sub(CLOSE);
+        let close = &self.addresses[start..self.len().min(index + CLOSE)];
+        close.binary_search(&address).ok().map(|position| start + position).or_else(|| self.at(address))
+    }
+
+    /// Each call, jump, return and stop, in order.
+    pub fn transfers(&self) -> impl Iterator<Item = Index> {
+        self.transfers.iter().copied()
     }
 
     /// The instruction that the direct call or jump at `index` goes to.

@@ -62,7 +62,7 @@ impl Functions {
             function.exported |= symbol.exported;
         }
         let mut called = vec![false; code.len()];
-        for index in (0..code.len()).filter(|&index| code[index].flow() == Flow::Call) {
+        for index in code.transfers().filter(|&index| code[index].flow() == Flow::Call) {
             // A call over a trap, or to the next instruction, only pushes an address.
             let returns = |next| !code[next].is_trap() && code[next].mnemonic() != iced_x86::Mnemonic::Pause;
             let near = |target: Index| (index + 1..index + 24).contains(&target);

@@ -50,7 +50,8 @@ impl Indirect {
         let mut finder =
             Finder { image, code, functions, families, labels: Vec::new(), tabled: HashSet::new() };
         let mut jumps = vec![false; functions.0.len()];
-        for function in (0..code.len())
+        for function in code
+            .transfers()
             .filter(|&at| idioms.has(at, Role::COMPUTED_JUMP))
             .filter_map(|at| functions.holding(at))
         {
@@ -205,7 +206,7 @@ impl Families {
     fn of(code: &Code, functions: &Functions, idioms: &Idioms) -> Self {
         let mut families = Self((0..functions.0.len()).collect());
         for index in
-            (0..code.len()).filter(|&index| matches!(code[index].flow(), Flow::Jump | Flow::Conditional))
+            code.transfers().filter(|&index| matches!(code[index].flow(), Flow::Jump | Flow::Conditional))
         {
             let Some(target) = code.target(index).filter(|&target| !idioms.has(target, Role::THUNK)) else {
                 continue;

@@ -78,7 +78,7 @@ impl<'a> Program<'a> {
         (coverage.functions, coverage.instructions) = (functions.0.len(), code.len());
         let mut program =
             Self { image, boundary, code, functions, indirect, idioms, faults: map.faults, coverage };
-        program.find_stray_branches(&entries);
+        program.faults.extend(program.strays(&entries));
         Ok(program)
     }
 
@@ -90,20 +90,23 @@ impl<'a> Program<'a> {
                 .is_some_and(|to| self.boundary.contains(to) || self.image.is_undefined(to))
     }
 
-    fn find_stray_branches(&mut self, entries: &[u64]) {
-        for (index, instruction) in self.code.instructions.iter().enumerate() {
+    /// Branches and `entries` that lead to no instruction.
+    fn strays(&self, entries: &[u64]) -> Vec<u64> {
+        let mut stray = Vec::new();
+        for index in self.code.transfers() {
+            let instruction = &self.code[index];
             let Some(target) = instruction.target().filter(|_| self.code.target(index).is_none()) else {
                 continue;
             };
             // Compilers send impossible cases to the end of the function, which may be that of the section.
             let to_end = self.image.section_at(instruction.ip()).is_some_and(|own| own.range().end == target);
             if !to_end && !self.enters_boundary(index) {
-                self.faults.push(instruction.ip());
+                stray.push(instruction.ip());
             }
         }
         let lost = |entry: &&u64| self.code.at(**entry).is_none() && !self.boundary.contains(**entry);
-        let lost: Vec<u64> = entries.iter().filter(lost).copied().collect();
-        self.faults.extend(lost);
+        stray.extend(entries.iter().filter(lost));
+        stray
     }
 }
 

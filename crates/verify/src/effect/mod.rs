@@ -1,9 +1,13 @@
 //! What an instruction reads, writes and transmits.
 
+mod recent;
+
 use iced_x86::{
     CpuidFeature, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, Register,
     RflagsBits,
 };
+
+pub(crate) use recent::Effects;
 
 use crate::program::{Decoded, Flow};
 
@@ -27,7 +31,7 @@ pub(crate) const EVERYWHERE: Places = (1 << 96) - 1;
 const EXTENDED: Places = EVERYWHERE & !(X87 - 1);
 
 /// The most revealing address that an instruction accesses.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Access {
     #[default]
     None,
@@ -38,7 +42,7 @@ pub(crate) enum Access {
     Variable,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Effect {
     pub reads: Places,
     /// What it changes in any way, constant steps of `%rsp` and of string pointers apart.
@@ -53,19 +57,13 @@ pub(crate) struct Effect {
     pub loads: bool,
 }
 
-pub(crate) struct Effects(InstructionInfoFactory);
-
-impl Effects {
-    pub fn new() -> Self {
-        Self(InstructionInfoFactory::new())
-    }
-
-    pub fn of(&mut self, instruction: &Instruction) -> Effect {
-        let mut effect = Effect::default();
+impl Effect {
+    fn of(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Self {
+        let mut effect = Self::default();
         if matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Reservednop | Mnemonic::Lfence) {
             return effect;
         }
-        let info = self.0.info(instruction);
+        let info = factory.info(instruction);
         effect.add_registers(info);
         effect.add_flags(instruction);
         effect.add_unlisted(instruction);
@@ -84,9 +82,7 @@ impl Effects {
         effect.replaces &= effect.writes;
         effect
     }
-}
 
-impl Effect {
     fn add_registers(&mut self, info: &InstructionInfo) {
         for used in info.used_registers() {
             let (register, access) = (used.register(), used.access());

@@ -1,0 +1,106 @@
+//! The verifier on the output of Clang and LLD.
+
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+use verify::{Cause, Options, Report};
+
+const PROGRAM: &str = include_str!("../../crates/verify/tests/checks/program.c");
+const FORMS: [&str; 5] =
+    ["-c", "-fuse-ld=lld", "-fuse-ld=lld -fno-pie -no-pie -s", "-fuse-ld=lld -fPIC -shared -s", "-s"];
+
+/// Builds `source`, which is C unless `flags` say otherwise, and checks the result.
+fn check(source: &str, flags: &str, policy: &str) -> Report {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("p.c"), source).unwrap();
+    let script = format!("$(command -v clang-19 || echo clang) -O2 {flags} p.c -o p");
+    let built = Command::new("sh").args(["-c", &script]).current_dir(&folder).output().unwrap();
+    assert!(built.status.success(), "{script}: {}", String::from_utf8_lossy(&built.stderr));
+    verify::check(&folder.path().join("p"), &policy.parse().unwrap(), &Options::default()).unwrap()
+}
+
+fn lines(report: &Report) -> Vec<String> {
+    report.findings.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn clangs_own_hardening_verifies_clean() {
+    for (flags, policy) in [
+        ("-mretpoline", "retpoline"),
+        ("-mlvi-cfi", "lvi-cfi"),
+        ("-mharden-sls=all", "sls"),
+        ("-mseses -fno-optimize-sibling-calls", "seses"),
+    ] {
+        for form in FORMS {
+            assert_eq!(lines(&check(PROGRAM, &format!("{flags} {form}"), policy)), [""; 0], "{flags} {form}");
+            assert!(!check(PROGRAM, form, policy).findings.is_empty(), "{policy} {form}");
+        }
+    }
+}
+
+#[test]
+fn every_kind_of_lld_stub_is_boundary() {
+    for stubs in ["retpolineplt", "retpolineplt,-z,now", "force-ibt"] {
+        let report = check(PROGRAM, &format!("-mretpoline -fuse-ld=lld -s -Wl,-z,{stubs}"), "retpoline");
+        assert!(report.findings.is_empty() && !report.boundary.stubs.is_empty(), "{stubs}");
+    }
+}
+
+#[test]
+fn clangs_labels_are_all_explained() {
+    let throws = "void g(); int f(int *p) { try { g(); } catch (int) { return *p; } return 0; }";
+    let builds = FORMS
+        .map(|form| (PROGRAM, form))
+        .into_iter()
+        .chain([(throws, "-xc++ -c"), (throws, "-xc++ -fPIC -shared -s")]);
+    for (source, form) in builds {
+        let report = check(source, form, "branch");
+        let causes: Vec<_> = report.findings.iter().flat_map(|it| &it.path).map(|step| step.cause).collect();
+        assert!(!causes.contains(&Cause::UnknownEntry), "{form}");
+        assert!(causes.contains(&Cause::IndirectLabel) || source == throws, "{form}");
+    }
+}
+
+#[test]
+fn thread_local_units_as_lld_relaxes_them() {
+    let general = ".byte 0x66; lea v@tlsgd(%rip),%rdi";
+    for unit in [
+        format!("{general}; .value 0x6666; rex64; call __tls_get_addr@PLT"),
+        format!("{general}; .byte 0x66; rex64; call *__tls_get_addr@GOTPCREL(%rip)"),
+        "lea v@tlsld(%rip),%rdi; call __tls_get_addr@PLT".to_owned(),
+        "lea v@tlsld(%rip),%rdi; call *__tls_get_addr@GOTPCREL(%rip)".to_owned(),
+        "lea v@tlsdesc(%rip),%rax; lfence; call *v@tlscall(%rax)".to_owned(),
+    ] {
+        let source = format!(
+            ".globl main; main: lfence; {unit}; lfence; shlq $0,(%rsp); lfence; ret
+             .section .tbss,\"awT\",@nobits; v: .zero 4\n"
+        );
+        for form in ["-pie", "-shared"] {
+            let report =
+                check(&source, &format!("-xassembler -fuse-ld=lld {form}"), "seses+strict+retpoline");
+            assert_eq!(lines(&report), [""; 0], "{unit} {form}");
+        }
+    }
+}
+
+#[test]
+fn the_gaps_in_clangs_passes_are_found() {
+    let chase = r#"long f(long **p) { long r; __asm__("mov (%1),%0; mov (%0),%0" : "=r"(r) : "r"(p) : "memory"); return r; }"#;
+    let copy = "struct s { long a[12]; }; void f(struct s **to, struct s **from) { **to = **from; }";
+    for (source, flags, policy, finding) in [
+        ("void g(void); void f(void) { g(); }", "-mseses", "seses", "unfenced-branch: jmp"),
+        (chase, "-mseses", "seses", "unfenced-access: mov (%rax),%rax"),
+        (chase, "-mlvi-hardening", "lvi", "unsettled-address: mov (%rax),%rax"),
+        (copy, "-mlvi-hardening -Oz", "lvi", "unsettled-address: rep movs"),
+        (
+            "void g(char *); void f(long *n) { char b[*n]; g(b); }",
+            "-mlvi-hardening",
+            "lvi",
+            "unsettled-address: call",
+        ),
+    ] {
+        let lines = lines(&check(source, &format!("{flags} -c"), policy));
+        assert!(lines.iter().any(|line| line.contains(finding)), "{source}: {lines:?}");
+    }
+}
