@@ -10,6 +10,8 @@ pub(crate) type Index = usize;
 
 pub(crate) struct Code {
     pub instructions: Vec<Instruction>,
+    /// The instructions after which control may go elsewhere than to the next.
+    transfers: Vec<Index>,
     addresses: Vec<u64>,
     /// For each instruction, how many ways lead to it besides falling through.
     ways: Vec<u8>,
@@ -19,51 +21,34 @@ pub(crate) struct Code {
 
 impl Code {
     pub(super) fn collect(map: &Map) -> Self {
-        let mut instructions = Vec::new();
+        let count = map.marks.iter().flatten().filter(|mark| mark.usage == Use::Start).count();
+        let (mut instructions, mut addresses) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut transfers = Vec::new();
         for (section, marks) in map.image.sections.iter().zip(&map.marks) {
             let mut decoder = decode(map.image, section.address);
             for (offset, _) in marks.iter().enumerate().filter(|(_, mark)| mark.usage == Use::Start) {
                 if decoder.set_position(offset).is_ok() {
                     decoder.set_ip(section.address + offset as u64);
-                    instructions.push(decoder.decode());
+                    let instruction = decoder.decode();
+                    if instruction.flow() != Flow::Next {
+                        transfers.push(instructions.len());
+                    }
+                    addresses.push(instruction.ip());
+                    instructions.push(instruction);
                 }
             }
         }
-        let addresses = instructions.iter().map(Instruction::ip).collect();
-        let count = instructions.len();
-        let mut code = Self { instructions, addresses, ways: vec![0; count], targets: vec![None; count] };
-        let mut skips_padding = Vec::new();
-        for index in 0..count {
-            let Some(target) = code.instructions[index].target().and_then(|to| code.at(to)) else { continue };
+        let mut code =
+            Self { instructions, transfers, addresses, ways: vec![0; count], targets: vec![None; count] };
+        for position in 0..code.transfers.len() {
+            let index = code.transfers[position];
+            let Some(target) = code.instructions[index].target().and_then(|to| code.near(index, to)) else {
+                continue;
+            };
             code.targets[index] = u32::try_from(target).ok();
             code.add_way(target);
-            if code.is_alignment_jump(index, target) {
-                skips_padding.push(index);
-            }
-        }
-        // Such a jump is the assembler's way to write many `nop`s, and is read as one.
-        for index in skips_padding {
-            code.instructions[index].set_code(iced_x86::Code::Nopd);
-            code.instructions[index].set_op0_kind(iced_x86::OpKind::Register);
-            if let Some(target) = code.targets[index].take() {
-                code.ways[target as usize] = code.ways[target as usize].saturating_sub(1).max(1);
-            }
         }
         code
-    }
-
-    /// Whether the jump at `index` is dead, and leads over nothing but a long run of `nop`s to a well-aligned
-    /// address. GNU as starts long padding so.
-    fn is_alignment_jump(&self, index: Index, target: Index) -> bool {
-        let (jump, to) = (&self.instructions[index], self.addresses[target]);
-        jump.flow() == Flow::Jump
-            && to.is_multiple_of(64)
-            && to.saturating_sub(jump.ip()) > 64
-            && self.before(index).is_none_or(|before| {
-                let before = &self.instructions[before];
-                !before.flow().continues() || before.is_trap()
-            })
-            && self.instructions[index + 1..target].iter().all(Decoded::is_nop)
     }
 
     pub fn len(&self) -> usize {
@@ -73,6 +58,19 @@ impl Code {
     /// The instruction that starts at `address`.
     pub fn at(&self, address: u64) -> Option<Index> {
         self.addresses.binary_search(&address).ok()
+    }
+
+    /// As [`Self::at`], but quicker if `address` is close to the instruction at `index`.
+    fn near(&self, index: Index, address: u64) -> Option<Index> {
+        const CLOSE: usize = 128;
+        let start = index.saturating_sub(CLOSE);
+        let close = &self.addresses[start..self.len().min(index + CLOSE)];
+        close.binary_search(&address).ok().map(|position| start + position).or_else(|| self.at(address))
+    }
+
+    /// Each call, jump, return and stop, in order.
+    pub fn transfers(&self) -> impl Iterator<Item = Index> {
+        self.transfers.iter().copied()
     }
 
     /// The instruction that the direct call or jump at `index` goes to.
