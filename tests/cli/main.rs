@@ -3,8 +3,15 @@
 #[cfg(target_arch = "x86_64")]
 mod builds;
 mod faults;
+#[cfg(target_arch = "x86_64")]
+#[path = "../hardening/mod.rs"]
+mod hardening;
 mod resume;
 mod status;
 mod studies;
 #[path = "../support/mod.rs"]
 mod support;
+
+/// The compilers that the tests of hardening use.
+const TOOLS: &[&str] = &["cc"];
+const GENERATED_PROGRAMS: u32 = 4;

@@ -2,7 +2,15 @@
 
 mod compilers;
 mod guest;
+#[path = "../hardening/mod.rs"]
+mod hardening;
 mod monitoring;
 mod shared;
 #[path = "../support/mod.rs"]
 mod support;
+mod verify;
+
+/// The compilers and linkers that the tests of hardening use.
+const TOOLS: &[&str] =
+    &["clang-19", "clang-19 -fuse-ld=lld-19", "gcc", "gcc -fuse-ld=lld -B/usr/lib/llvm-19/bin"];
+const GENERATED_PROGRAMS: u32 = 24;

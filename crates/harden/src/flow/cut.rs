@@ -82,6 +82,9 @@ pub(crate) fn fences(program: &Program, policy: &Policy, given: &[bool]) -> Vec<
         cutter.protect_all(level);
     }
     cutter.prune(given);
+    if cutter.may_split {
+        cutter.lift(given);
+    }
 
     let before = (0..given.len()).filter(|&index| cutter.before[index] && !given[index]).map(Site::Before);
     let on_edges =
@@ -335,6 +338,29 @@ impl Cutter<'_> {
                     .then_some(Site::Taken(last))
             }
             (Way::Jump | Way::Call, _) => None,
+        }
+    }
+
+    /// Moves each fence up to the last load before it. It settles just as much there, and has less to wait for:
+    /// the work that it passes now overlaps with the loads that come after.
+    fn lift(&mut self, given: &[bool]) {
+        for block in &self.graph.blocks {
+            let mut earliest = self.program.past_preamble(block.insts.start);
+            for index in block.insts.clone() {
+                if self.before[index] && !given[index] && earliest < index {
+                    (self.before[index], self.before[earliest]) = (false, true);
+                }
+                let inst = &self.program.insts[index];
+                if self.steps[index].forward(0) != 0
+                    || self.steps[index].settles
+                    || self.before[index]
+                    || inst.tls.member
+                    || inst.recorded
+                    || !self.program.is_compiled(index)
+                {
+                    earliest = index + 1;
+                }
+            }
         }
     }
 

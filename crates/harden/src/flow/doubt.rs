@@ -110,7 +110,7 @@ fn step(program: &Program, index: usize, policy: &Policy, any_taken: bool) -> St
         _ => 0,
     };
     exposes |= retpoline_target(program, inst).map_or(0, |register| transmits(locations(register)));
-    if policy.has(Part::Strict) && may_leave_for_the_boundary(inst) {
+    if policy.has(Part::Strict) && inst.may_leave_the_module() {
         exposes |= transmits(EVERYTHING & !FLAGS);
     }
     if inst.tls.member {
@@ -134,10 +134,4 @@ fn retpoline_target(program: &Program, inst: &Inst) -> Option<Register> {
         Some(Thunk::Start(register)) => register,
         _ => None,
     }
-}
-
-/// Whether the linker may send a branch to a stub, and so into code that was never hardened.
-fn may_leave_for_the_boundary(inst: &Inst) -> bool {
-    matches!(inst.flow, Flow::Call | Flow::Jump | Flow::Conditional)
-        && (inst.destination.is_none() || inst.replaceable)
 }

@@ -36,18 +36,18 @@ enum Access {
 
 pub(crate) fn reorder<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
     let mut edits = Edits::new(program);
-    // Code that has fences has been through this before, or was tuned by hand.
-    if program
+    // A function that has fences has been through this before, or was tuned by hand.
+    let fenced: BTreeSet<usize> = program
         .insts
         .iter()
-        .enumerate()
-        .any(|(index, inst)| inst.is(Mnemonic::Lfence) && inst.thunk.is_none() && program.is_compiled(index))
-    {
-        return Ok(edits);
-    }
+        .filter(|inst| inst.is(Mnemonic::Lfence) && inst.thunk.is_none())
+        .map(|inst| inst.function)
+        .collect();
     let (graph, steps) = (Graph::of(program), doubt::steps(program, policy));
     let accesses = accesses(program, &graph);
-    for block in &graph.blocks {
+    for block in
+        graph.blocks.iter().filter(|block| !fenced.contains(&program.insts[block.insts.start].function))
+    {
         let mut doubt = block.incoming.iter().fold(0, |doubt, &edge| doubt | graph.edges[edge].adds);
         let mut start = block.insts.start;
         while start < block.insts.end {

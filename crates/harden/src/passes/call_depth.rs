@@ -8,6 +8,7 @@ use iced_x86::{Mnemonic, Register};
 use mitigations::policy::Policy;
 
 use super::notes::{self, SHADOW_STACK};
+use super::on_taken_edge;
 use super::thunks::{ret, shared};
 use crate::Error;
 use crate::edit::Edits;
@@ -46,12 +47,7 @@ pub(super) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
             // The next function counts its own entry, so this one's must be taken back. Calling the thunk does that.
             let leave = format!("call {}", return_thunk(&mut edits, policy, keep_flags, 0));
             if inst.flow == Flow::Conditional {
-                let (mnemonic, target) = past_prefixes(program.source.text_of(inst.last));
-                let [leaving, on] = edits.labels();
-                edits.replace(
-                    index,
-                    &format!("{mnemonic} {leaving}\njmp {on}\n{leaving}:\n{leave}\njmp {target}\n{on}:"),
-                );
+                on_taken_edge(&mut edits, index, &format!("{leave}\n"));
             } else {
                 edits.before(index, &leave);
             }

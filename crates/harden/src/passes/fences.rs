@@ -7,11 +7,11 @@
 use iced_x86::Mnemonic;
 use mitigations::policy::{Part, Policy};
 
-use super::{mnemonic, seses};
+use super::{on_taken_edge, seses};
 use crate::Error;
 use crate::edit::Edits;
 use crate::flow::{self, Site};
-use crate::program::{Flow, Inst, Program, Thunk, past_prefixes};
+use crate::program::{Flow, Inst, Program, Thunk};
 
 pub(super) const FENCE: &str = "lfence";
 
@@ -35,7 +35,7 @@ pub(super) fn place<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
                 Site::Before(index) => wanted[index] = true,
                 Site::After(index) => edits.after(index, FENCE),
                 Site::Entry(index) => edits.on_entry(index, FENCE),
-                Site::Taken(index) => fence_taken_edge(&mut edits, index),
+                Site::Taken(index) => on_taken_edge(&mut edits, index, &format!("{FENCE}\n")),
             }
         }
     }
@@ -62,14 +62,6 @@ pub(super) fn place<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
         }
     }
     Ok(edits)
-}
-
-/// Turns the condition round, so that the way to the target is the one that runs on, through a fence.
-fn fence_taken_edge(edits: &mut Edits, index: usize) {
-    let (mut opposite, [on]) = (edits.program.insts[index].code, edits.labels());
-    opposite.negate_condition_code();
-    let target = past_prefixes(edits.program.source.text_of(edits.program.insts[index].last)).1;
-    edits.replace(index, &format!("{} {on}\n{FENCE}\njmp {target}\n{on}:", mnemonic(&opposite)));
 }
 
 /// Whether it is an indirect branch, or the way into a retpoline.

@@ -16,7 +16,7 @@ use mitigations::policy::{Part, Policy};
 use crate::Error;
 use crate::edit::Edits;
 use crate::flow::schedule;
-use crate::program::Program;
+use crate::program::{Program, past_prefixes};
 
 pub(crate) type Pass = for<'a> fn(&'a Program<'a>, &Policy) -> Result<Edits<'a>, Error>;
 
@@ -48,4 +48,12 @@ fn mnemonic(code: &iced_x86::Instruction) -> String {
 
 fn byte_directive(bytes: &[u8]) -> String {
     format!(".byte {}", Vec::from_iter(bytes.iter().map(|byte| format!("{byte:#04x}"))).join(", "))
+}
+
+/// Turns the condition round, so that the way to the target is the one that runs on, through `lines`.
+fn on_taken_edge(edits: &mut Edits, index: usize, lines: &str) {
+    let (mut opposite, [on]) = (edits.program.insts[index].code, edits.labels());
+    opposite.negate_condition_code();
+    let target = past_prefixes(edits.program.source.text_of(edits.program.insts[index].last)).1;
+    edits.replace(index, &format!("{} {on}\n{lines}jmp {target}\n{on}:", mnemonic(&opposite)));
 }

@@ -3,7 +3,7 @@
 use iced_x86::{Mnemonic, OpKind};
 use mitigations::policy::{Part, Policy};
 
-use super::{byte_directive, mnemonic};
+use super::{byte_directive, mnemonic, on_taken_edge};
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::{Flow, Inst, Program, past_prefixes};
@@ -73,6 +73,13 @@ pub(super) fn branches_that_can_stretch<'a>(
         }
         if inst.destination.is_some() && !inst.relocated || inst.is_short_only() {
             stretch(&mut edits, index)?;
+        } else if policy.has(Part::Strict)
+            && inst.flow == Flow::Conditional
+            && inst.may_leave_the_module()
+            && !exempt
+        {
+            // The edge itself is guessed, so it needs room for a fence.
+            on_taken_edge(&mut edits, index, "");
         }
         if is_repeated_comparison(inst) && (policy.has(Part::Seses) || policy.has(Part::Lvi)) && !exempt {
             write_out(&mut edits, index)?;

@@ -155,6 +155,12 @@ impl Inst {
         self.jumped_to || self.taken || self.entry
     }
 
+    /// Whether the linker may send this branch to a stub, and so into code that was never hardened.
+    pub fn may_leave_the_module(&self) -> bool {
+        matches!(self.flow, Flow::Call | Flow::Jump | Flow::Conditional)
+            && (self.destination.is_none() || self.replaceable)
+    }
+
     pub fn has_memory_operand(&self) -> bool {
         self.code.op_kinds().any(|kind| kind == OpKind::Memory)
     }

@@ -1,0 +1,3 @@
+# far branch
+f:  nop
+    iretq                    # here

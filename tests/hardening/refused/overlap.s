@@ -1,0 +1,5 @@
+# lies inside this instruction
+f:  jz 1f
+    lock                     # here
+1:  incl (%rdi)
+    ret

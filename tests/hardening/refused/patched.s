@@ -1,0 +1,6 @@
+# so that it can be patched
+f:  nop
+1:  call *(%rdi)             # here
+    ret
+    .section __mcount_loc, "a"
+    .quad 1b

@@ -1,0 +1,11 @@
+# A table that records an instruction's address must still point at that instruction.
+.include "fixture.inc"
+function check
+    lea __start_patches(%rip), %rdx
+1:  mov (%rdx), %rax
+    .pushsection patches, "aw"
+    .quad 1b
+    .popsection
+    movzwl (%rax), %eax
+    expect 1, $0x8b48, %rax
+    passed

@@ -1,0 +1,176 @@
+//! The wrapper as a drop-in compiler.
+
+use crate::TOOLS;
+use crate::support::{RUN, Sandbox, named, statuses};
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("part one.c", "#include \"part.h\"\nint part(int *p) { return *p + OFFSET; }\n");
+    sandbox.write("part.h", "#define OFFSET 1\n");
+    sandbox.write(
+        "main.c",
+        "int part(int *), other(void);\nint main(void) { int x = 1; return part(&x) - other(); }\n",
+    );
+    sandbox.write("other.S", "#define TWO 2\n.globl other\n.type other, @function\nother: mov $TWO, %eax\n ret\n.section .note.GNU-stack,\"\",@progbits\n");
+    sandbox
+}
+
+#[test]
+fn every_way_of_calling_a_compiler_gives_hardened_code() {
+    for tools in TOOLS {
+        let cc = format!("spectax cc --policy seses -- {tools} -w");
+        for commands in [
+            format!("{cc} -c 'part one.c' main.c other.S && {cc} *.o -o program"),
+            format!("{cc} -O2 -pipe -g 'part one.c' main.c other.S -oprogram"),
+            format!(
+                "echo \"'part one.c' @more\" > list; echo 'main.c other.S -o program' > more; {cc} @list"
+            ),
+            format!("{cc} -S 'part one.c' main.c && {cc} -c other.S && {tools} *.s other.o -o program"),
+            format!(
+                "{cc} -S -x c - -o - < main.c > main.s && {cc} -c other.S 'part one.c' && {tools} main.s *.o -o program"
+            ),
+            format!("{cc} -O2 -flto -c 'part one.c' main.c && {cc} -O2 -flto *.o other.S -o program"),
+            format!(
+                "{cc} -c 'part one.c' other.S && ar rc libpart.a *.o && spectax verify --policy seses libpart.a && {cc} main.c -L. -lpart -o program"
+            ),
+        ] {
+            // LLD cannot read GCC's LTO objects.
+            if !(commands.contains("-flto") && tools.starts_with("gcc") && tools.contains("lld")) {
+                let sandbox = project();
+                sandbox
+                    .sh(&format!("set -x; {commands} && ./program && spectax verify --policy seses program"))
+                    .exits(0);
+                assert!(sandbox.has_no_temporary_files());
+            }
+        }
+    }
+}
+
+#[test]
+fn diagnostics_status_and_side_files_are_the_compilers_own() {
+    let sandbox = project();
+    sandbox.write("warns.c", "int f(void) { int unused; return 0; }\n");
+    sandbox.write("fails.c", "int f(void) { return missing; }\n");
+    for tools in TOOLS {
+        let compiler = tools.split(' ').next().unwrap();
+        for arguments in [
+            "-Wall -c warns.c",
+            "-c fails.c",
+            "-c missing.c",
+            "-E 'part one.c'",
+            "--version",
+            "main.c -o /dev/null 2>&1 | grep -c undefined",
+            "-MMD -c 'part one.c' && cat 'part one.d'",
+        ] {
+            let [plain, wrapped] = ["", "spectax cc --policy strict --"]
+                .map(|wrapper| sandbox.sh(&format!("{wrapper} {compiler} {arguments}")));
+            assert_eq!(
+                (plain.code, plain.stdout, plain.stderr),
+                (wrapped.code, wrapped.stdout, wrapped.stderr),
+                "{compiler} {arguments}"
+            );
+        }
+        sandbox.write("fails.s", "nop\nno_such_instruction\n");
+        sandbox
+            .spectax(&format!("cc --policy seses -- {compiler} -c fails.s"))
+            .exits(1)
+            .says("fails.s:2")
+            .says("no_such_instruction");
+    }
+}
+
+#[test]
+fn the_same_input_gives_the_same_object() {
+    let sandbox = Sandbox::new();
+    for output in ["first.o", "second.o"] {
+        sandbox.wrapped("strict", &format!("{} -O2 -g -c $TRAPS/compiled.c -o {output}", TOOLS[0]));
+    }
+    sandbox.sh("cmp first.o second.o").exits(0);
+}
+
+#[test]
+fn an_exempt_function_is_left_alone_and_verify_says_so() {
+    let sandbox = project();
+    sandbox
+        .spectax(&format!(
+            "cc --policy seses --exempt part -- {} 'part one.c' main.c other.S -o program",
+            TOOLS[0]
+        ))
+        .exits(0);
+    let found = sandbox.spectax("verify --policy seses program --format json").exits(1).json();
+    assert!(found["findings"].as_array().unwrap().iter().all(|finding| finding["symbol"] == "part"));
+    sandbox.spectax("verify --policy seses --waive part program").exits(0);
+}
+
+#[test]
+fn a_compiler_that_goes_round_the_wrapper_is_an_error() {
+    let sandbox = project();
+    sandbox.script("stubborn-gcc", "unset COMPILER_PATH; exec cc -c main.c");
+    sandbox
+        .spectax("cc --policy seses -- ./stubborn-gcc -c main.c")
+        .exits(2)
+        .says("did not run spectax as its assembler");
+    assert!(!sandbox.path("main.o").exists());
+}
+
+#[test]
+fn build_reaches_compilers_that_a_script_names_outright() {
+    let sandbox = project();
+    sandbox.script(
+        "make",
+        "cc -c main.c && $CC -c 'part one.c' && cc -E other.S | as -o other.o && $CC *.o -o program",
+    );
+    sandbox
+        .sh("spectax build --policy seses -- ./make && ./program && spectax verify --policy seses program")
+        .exits(0);
+    sandbox.spectax("build --policy seses -- true").exits(0).says("hardened nothing");
+    sandbox.spectax("build --policy seses -- sh -c 'exit 7'").exits(7);
+}
+
+#[test]
+fn modifiers_leave_out_the_fences_that_they_name() {
+    let sandbox = Sandbox::new();
+    // Four blocks: three loads and a branch; a store and a jump; one load and a branch; a vector load and a store.
+    let code = "f: mov (%rdi),%rax\n add (%rax),%rdx\n cmp (%rsi),%rdx\n jz 1f\n mov %rax,(%rsi)\n jmp 2f\n\
+                1: cmpb $0,(%rdi)\n jz f\n 2: paddd (%rdi),%xmm0\n movaps %xmm0,(%rsi)\n ud2\n";
+    sandbox.write("f.s", code);
+    for (modifier, fenced) in [
+        ("", "mov add cmp jz mov jmp cmpb jz paddd movaps"),
+        ("+skip-loadless", "mov add cmp jz cmpb jz paddd movaps"),
+        ("+skip-single-load", "mov add cmp jz mov jmp paddd movaps"),
+        ("+skip-invariant", "cmp jz mov jmp cmpb jz movaps"),
+        ("+one-per-block", "mov mov cmpb paddd"),
+        ("+skip-constant-branches", "mov add cmp jz mov cmpb jz paddd movaps"),
+        ("+skip-branches", "mov add cmp mov cmpb paddd movaps"),
+    ] {
+        let text = sandbox.spectax(&format!("harden --policy seses{modifier} f.s")).exits(0).stdout;
+        let after_fences = text.split("lfence").skip(1).map(|rest| rest.split_whitespace().next().unwrap());
+        assert_eq!(Vec::from_iter(after_fences).join(" "), fenced, "{modifier}");
+    }
+}
+
+#[test]
+fn a_study_is_judged_by_the_verifier_over_its_libraries_too() {
+    let study = |library_compiler: &str| {
+        let sandbox = project();
+        sandbox.write(
+            "study.toml",
+            format!(
+                "rounds = 1\n\
+                 config = [{{ name = 'plain' }}, {{ name = 'seses', harden = 'seses' }}, {{ name = 'less', harden = 'seses+skip-branches' }}]\n\
+                 [[workload]]\nbinary = 'p'\nrun = './p'\n\
+                 build = '''mkdir lib; {library_compiler} -shared -fPIC \"$STUDY_DIR/part one.c\" -o lib/libpart.so\n\
+                 $CC $STUDY_DIR/main.c $STUDY_DIR/other.S -Llib -lpart -Wl,-rpath,$PWD/lib -o p'''"
+            ),
+        );
+        sandbox.spectax(RUN)
+    };
+    // With no branch in the program, the modifier has nothing to leave out.
+    assert_eq!(statuses(&study("$CC").exits(0).json()), ["verified", "verified", "duplicate"]);
+    let report = study("$(command -p -v cc)").exits(1).json();
+    let config = named(&report["configs"], "seses");
+    assert!(
+        config["status"] == "not-applied" && config["reason"].as_str().unwrap().contains("lib/libpart.so"),
+        "{config}"
+    );
+}
