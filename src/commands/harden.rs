@@ -22,11 +22,14 @@ pub struct Hardening {
     /// Leave this function as it is; may be repeated
     #[arg(long, value_name = "FUNCTION")]
     exempt: Vec<String>,
+    /// Add no compiler options for speed
+    #[arg(long)]
+    no_tuning: bool,
 }
 
 impl Hardening {
     fn options(self) -> Options {
-        Options { policy: self.policy, exempt: self.exempt }
+        Options { policy: self.policy, exempt: self.exempt, tune: !self.no_tuning }
     }
 }
 

@@ -168,7 +168,7 @@ fn the_first_run_answers_every_question() {
     assert!(named(&report["blocks"], "context-switch")["ns"].as_f64().unwrap() > 0.0);
     if cfg!(target_arch = "x86_64") {
         ran.says("Call depth accounting").says("VERW");
-        for name in ["retpolines", "return-thunks", "load-fences"] {
+        for name in ["retpolines", "return-thunks", "load-fences", "retpoline", "seses", "strict"] {
             let config = named(&report["configs"], name);
             assert_eq!(
                 (&config["status"], config["results"].as_array().unwrap().len()),

@@ -135,7 +135,9 @@ proptest! {
             sandbox.passes(policy, &format!("{tools} {options} -w p.s"));
             prop_assert_eq!(&sandbox.sh("./program").stdout, &expected, "{}", policy);
             let spare = unmissed(&sandbox, policy);
-            if !spare.is_empty() { eprintln!("SPARE {policy} {options} {by_hand} {}\n{}\n", spare.len(), spare[0]); }
+            // Data flow is followed only so far, and not at all through an indirect jump, so there a few are spare.
+            let by_flow = ["lvi", "branch", "strict"].iter().any(|part| policy.contains(part));
+            prop_assert!(spare.len() <= if by_flow { MOST_MUTANTS / 8 } else { 0 }, "{}: {}", policy, spare.join("\n\n"));
         }
     }
 }

@@ -164,15 +164,16 @@ fn the_depth_word_follows_calls_and_refills() {
         "depth.c",
         r#"
         extern __thread long __spectax_call_depth;
+        #define WORD (*(volatile long *)&__spectax_call_depth)
         static long at_bottom;
         static volatile int side;
-        __attribute__((noinline)) static int last(void) { return side; }
-        __attribute__((noinline)) static int tail(void) { return last(); }
+        static int last(void) { return side; }
+        static int (*volatile pointer)(void) = last;
+        __attribute__((noinline)) static int tail(void) { return pointer(); }
         __attribute__((noinline)) static void dive(int depth) {
-            if (depth) dive(depth - 1); else at_bottom = __spectax_call_depth;
+            if (depth) dive(depth - 1); else at_bottom = WORD;
             side = 0;
         }
-        #define WORD (*(volatile long *)&__spectax_call_depth)
         int main(void) {
             long start = WORD;
             if (start != (long)0xfc00000000000000 || tail() || WORD != start) return 1;
@@ -180,7 +181,7 @@ fn the_depth_word_follows_calls_and_refills() {
             if (at_bottom != start >> 10 || WORD != start) return 2;
             /* Deeper than the word can count: it is refilled on the way back, and so ends fuller than it began. */
             dive(14);
-            return at_bottom != -1 || WORD == start || WORD == 0;
+            return at_bottom == -1 && WORD != start && WORD != 0 ? 0 : 3;
         }"#,
     );
     sandbox.passes("call-depth", &format!("{} -O2 depth.c", TOOLS[0]));

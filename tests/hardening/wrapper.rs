@@ -167,7 +167,7 @@ fn a_study_is_judged_by_the_verifier_over_its_libraries_too() {
     };
     // With no branch in the program, the modifier has nothing to leave out.
     assert_eq!(statuses(&study("$CC").exits(0).json()), ["verified", "verified", "duplicate"]);
-    let report = study("$(command -p -v cc)").exits(1).json();
+    let report = study("PATH=/usr/bin:/bin cc").exits(1).json();
     let config = named(&report["configs"], "seses");
     assert!(
         config["status"] == "not-applied" && config["reason"].as_str().unwrap().contains("lib/libpart.so"),

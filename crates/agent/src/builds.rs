@@ -143,7 +143,7 @@ fn wrapped_compilers(toolchain: &Toolchain, scratch: &Path) -> Result<Vec<(&'sta
         .cloned()
         .or(toolchain.cc.as_deref().and_then(cxx_beside))
         .or(std::env::var("CXX").ok());
-    let options = harden::Options { policy, exempt: Vec::new() };
+    let options = harden::Options { policy, exempt: Vec::new(), tune: true };
     Ok(Scripts::new(&options, &cc, cxx.as_deref().unwrap_or("c++"))?.install(scratch)?)
 }
 

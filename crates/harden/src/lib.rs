@@ -33,6 +33,8 @@ pub struct Options {
     pub policy: Policy,
     /// Functions to leave as they are, with the parts and clones that a compiler makes of them.
     pub exempt: Vec<String>,
+    /// Whether the wrapper may add compiler options that make fenced code faster.
+    pub tune: bool,
 }
 
 /// Why there is no hardened text.

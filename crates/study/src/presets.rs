@@ -117,7 +117,7 @@ fn first_run(facts: &Facts) -> Study {
     let programs = builtins(|kind| matches!(kind, Kind::Program(_)));
     let kernel = ["syscall", "context-switch"].map(Workload::from_builtin);
     let blocks = builtins(|kind| matches!(kind, Kind::Block(_)));
-    let own = ["retpoline", "seses"].map(by_policy);
+    let own = ["retpoline", "seses", "strict"].map(by_policy);
     let configs = [
         only(vec![process(Control::Ssbd), process(Control::Stibp)], &[&kernel[..], &programs].concat()),
         only(vec![process(Control::Ibpb)], &kernel[1..]),
@@ -159,7 +159,7 @@ const BSSL_GROUPS: &[&str] = &[
     "SHA-256",
     "SHA-512",
     "BLAKE2b",
-    "SipHash",
+    "siphash",
     "base64",
     "RSA",
     "ECDSA P-256",

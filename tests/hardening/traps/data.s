@@ -4,7 +4,8 @@ function check
     lea table(%rip), %rdx
     mov 4(%rdx), %eax
     expect 1, $0x078b48c3, %rax
-    mov .Lwords+4(%rip), %eax
+    mov .Lwords(%rip), %rax
+    shr $32, %rax
     expect 2, $0x10ff10ff, %rax
     movzbl .Ltext+1(%rip), %eax
     expect 3, $0xc3, %rax

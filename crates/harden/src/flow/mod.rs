@@ -11,6 +11,7 @@ mod doubt;
 mod frequency;
 mod graph;
 mod max_flow;
+mod polish;
 pub(crate) mod schedule;
 
 pub(crate) use cut::{Site, fences};

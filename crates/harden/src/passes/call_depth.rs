@@ -101,8 +101,16 @@ fn return_thunk(edits: &mut Edits, policy: &Policy, keep_flags: bool, popped: u1
 }
 
 fn is_accounted(program: &Program, start: usize) -> bool {
-    let mut first = program.insts[start..].iter().filter(|inst| !inst.is(Mnemonic::Lfence)).take(3);
-    first.any(|inst| program.source.text_of(inst.last).contains(DEPTH))
+    let mut first =
+        program.insts[start..].iter().filter(|inst| !inst.is(Mnemonic::Lfence)).take(4).peekable();
+    while let Some(inst) = first.next() {
+        if program.source.text_of(inst.last).contains(DEPTH) {
+            return first
+                .peek()
+                .is_some_and(|shift| shift.is(Mnemonic::Sar) && shift.code.segment_prefix() == Register::FS);
+        }
+    }
+    false
 }
 
 fn is_tail_call(program: &Program, index: usize) -> bool {

@@ -14,7 +14,7 @@ use super::thunks::{call_over_trap, shared};
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::effects::{GENERAL, RSP, general, lowest_register};
-use crate::program::{Flow, Program};
+use crate::program::{Flow, Program, SET_FOR_CALL};
 
 pub(super) fn rewrite<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
     let (mut edits, retpoline) = (Edits::new(program), policy.has(Part::Retpoline));
@@ -53,7 +53,9 @@ fn free_register(program: &Program, index: usize) -> Option<Register> {
     {
         return Some(Register::R11);
     }
-    let free = GENERAL & !RSP & !program.live()[index];
+    // What only forms the operand's address is free once the target is loaded.
+    let addresses = program.effects()[index].addresses;
+    let free = GENERAL & !RSP & !(SET_FOR_CALL & !addresses) & !program.live_after()[index];
     lowest_register(if free & general(Register::R11) != 0 { general(Register::R11) } else { free })
 }
 

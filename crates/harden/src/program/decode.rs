@@ -204,8 +204,18 @@ impl Sweep<'_> {
         }
         let Some((last, after)) = self.decode_run(position) else { return Ok(None) };
         let named = uses.any() || symbol.is_some_and(|symbol| symbol.global);
+        // Bytes that nothing names are no table, so a label after them does not set them apart.
+        let is_label = |position: &usize| {
+            !named
+                && self
+                    .piece
+                    .marks
+                    .get(*position)
+                    .is_some_and(|mark| self.source.statements[mark.1].kind == Kind::Label)
+        };
+        let next = after + (after..).take_while(is_label).count();
         let leads_on =
-            !last.spelled || last.flow.may_go_on() && self.emission(after) == Some(Emission::Mnemonic);
+            !last.spelled || last.flow.may_go_on() && self.emission(next) == Some(Emission::Mnemonic);
         if leads_on || self.onward == Onward::Perhaps && !named {
             return Ok(self.decode(position).ok());
         }

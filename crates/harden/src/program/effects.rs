@@ -42,6 +42,10 @@ pub(crate) fn locations(register: Register) -> Locations {
     }
 }
 
+pub(crate) fn is_high_byte(register: Register) -> bool {
+    matches!(register, Register::AH | Register::CH | Register::DH | Register::BH)
+}
+
 fn flags(bits: u32) -> Locations {
     let x87 = RflagsBits::C0 | RflagsBits::C1 | RflagsBits::C2 | RflagsBits::C3;
     Locations::from(bits & 0x7f) << FIRST_FLAG | if bits & x87 != 0 { X87 } else { 0 }
@@ -54,6 +58,10 @@ pub(crate) struct Effects {
     pub writes: Locations,
     /// What it always replaces as a whole.
     pub kills: Locations,
+    /// The general registers of which it reads more than the low byte.
+    pub reads_past_low_byte: Locations,
+    /// Those of which it replaces only that byte.
+    pub kills_low_byte: Locations,
     /// The registers that form the addresses that it touches.
     pub addresses: Locations,
     pub loads: bool,
@@ -87,6 +95,9 @@ fn of(inst: &Inst, factory: &mut InstructionInfoFactory) -> Effects {
         let bits = locations(register);
         effects.reads |= if reads(access) { bits } else { 0 };
         effects.writes |= if writes(access) { bits } else { 0 };
+        let low_byte = register.is_gpr8() && !is_high_byte(register);
+        effects.reads_past_low_byte |= if reads(access) && !low_byte { bits & GENERAL } else { 0 };
+        effects.kills_low_byte |= if access == OpAccess::Write && low_byte { bits } else { 0 };
         let whole = !(register.is_gpr8() || register.is_gpr16() || bits == X87);
         effects.kills |= if access == OpAccess::Write && whole { bits } else { 0 };
     }

@@ -18,6 +18,10 @@ const SCRATCH: Locations =
 /// A call may read its arguments, and an exception may need all that it keeps.
 const AT_CALL: Locations = GENERAL & !general(R11);
 
+/// A call may read these too: the count of vector arguments, and the static chain. But few do, and they would be
+/// live nearly everywhere. They are left out, so whoever takes one must know that it holds something else.
+pub(crate) const SET_FOR_CALL: Locations = general(RAX) | general(R10);
+
 /// For each function, what is live as it returns.
 fn at_returns(program: &Program) -> Vec<Locations> {
     let (mut spoiled, mut restored) = (vec![0; program.functions.len()], vec![0; program.functions.len()]);
@@ -65,7 +69,16 @@ fn saved_by(operands: &str) -> Locations {
     found.map_or(0, |&(register, _)| general(register) & SCRATCH)
 }
 
-pub(super) fn live_in(program: &Program) -> Vec<Locations> {
+/// Here a register's low byte has a second bit of its own, since compilers write it alone and never read the rest.
+fn whole(registers: Locations) -> Locations {
+    low_byte(registers) | registers & GENERAL
+}
+
+fn low_byte(registers: Locations) -> Locations {
+    (registers & GENERAL) << 16
+}
+
+pub(super) fn live_after(program: &Program) -> Vec<Locations> {
     let (insts, effects, at_return) = (&program.insts, program.effects(), at_returns(program));
     let mut jumpers: Vec<Vec<usize>> = vec![Vec::new(); insts.len()];
     let mut indirect: Vec<Vec<usize>> = vec![Vec::new(); program.functions.len()];
@@ -78,11 +91,11 @@ pub(super) fn live_in(program: &Program) -> Vec<Locations> {
     }
     // For each function, what is live at any of its taken labels.
     let mut at_taken: Vec<Locations> = vec![0; program.functions.len()];
-    let mut live: Vec<Locations> = vec![0; insts.len()];
+    let (mut live, mut afterwards): (Vec<Locations>, _) = (vec![0; insts.len()], vec![0; insts.len()]);
     let mut pending: Vec<usize> = (0..insts.len()).collect();
     while let Some(index) = pending.pop() {
         let inst = &insts[index];
-        let leaving = AT_CALL | at_return[inst.function];
+        let leaving = whole(AT_CALL | at_return[inst.function]);
         let inside = |other: usize| {
             if insts[other].function == inst.function && !insts[other].entry { live[other] } else { leaving }
         };
@@ -90,7 +103,7 @@ pub(super) fn live_in(program: &Program) -> Vec<Locations> {
         // The compilers' own helpers, such as `__morestack`, take arguments in any register.
         let helper = || program.source.words(inst.last).1.starts_with("__");
         let after = match inst.flow {
-            _ if !program.function(index).compiled || inst.thunk.is_some() => GENERAL,
+            _ if !program.function(index).compiled || inst.thunk.is_some() => whole(GENERAL),
             Flow::Next | Flow::Trap if !inst.is(Mnemonic::Syscall) && !inst.is(Mnemonic::Int) => onward,
             Flow::Jump | Flow::Conditional => {
                 onward
@@ -99,24 +112,31 @@ pub(super) fn live_in(program: &Program) -> Vec<Locations> {
                         .filter(|&target| !insts[target].entry && insts[target].function == inst.function)
                     {
                         Some(target) => live[target],
-                        None => GENERAL,
+                        None => whole(GENERAL),
                     }
             }
-            _ if !program.is_compiled(index) => GENERAL,
+            _ if !program.is_compiled(index) => whole(GENERAL),
             Flow::Call
                 if helper()
                     || inst
                         .target
                         .is_some_and(|target| !program.function(target).compiled || !insts[target].entry) =>
             {
-                GENERAL
+                whole(GENERAL)
             }
-            Flow::Call | Flow::IndirectCall => AT_CALL | onward,
+            Flow::Call | Flow::IndirectCall => whole(AT_CALL & !SET_FOR_CALL) | onward,
+            // With its frame still on the stack, a jump cannot be a tail call.
+            Flow::IndirectJump if program.source.contexts[inst.first].in_frame => at_taken[inst.function],
             Flow::IndirectJump => leaving | at_taken[inst.function],
-            Flow::Return if inst.popped() == 0 => at_return[inst.function],
-            _ => GENERAL,
+            Flow::Return if inst.popped() == 0 => whole(at_return[inst.function]),
+            _ => whole(GENERAL),
         };
-        let now = (after & !effects[index].kills | effects[index].reads) & GENERAL | live[index];
+        afterwards[index] = (after | after >> 16) & GENERAL;
+        let effects = &effects[index];
+        let now = after & !(whole(effects.kills) | low_byte(effects.kills_low_byte))
+            | low_byte(effects.reads)
+            | effects.reads_past_low_byte
+            | live[index];
         if now != live[index] {
             live[index] = now;
             pending.extend(index.checked_sub(1).into_iter().chain(jumpers[index].iter().copied()));
@@ -126,5 +146,5 @@ pub(super) fn live_in(program: &Program) -> Vec<Locations> {
             }
         }
     }
-    live
+    afterwards
 }

@@ -16,6 +16,7 @@ use iced_x86::Mnemonic;
 
 pub(crate) use functions::Function;
 pub(crate) use instruction::{Flow, Inst, Thunk};
+pub(crate) use liveness::SET_FOR_CALL;
 pub(crate) use probe::Address;
 pub(crate) use references::{Pin, past_prefixes};
 
@@ -140,9 +141,9 @@ impl<'a> Program<'a> {
         self.effects.get_or_init(|| effects::of_all(&self.insts))
     }
 
-    /// For each instruction, what may still be needed as it starts.
-    pub fn live(&self) -> &[Locations] {
-        self.live.get_or_init(|| liveness::live_in(self))
+    /// For each instruction, the general registers that may still be needed once it has run.
+    pub fn live_after(&self) -> &[Locations] {
+        self.live.get_or_init(|| liveness::live_after(self))
     }
 
     pub fn role(&self, statement: usize) -> Role {

@@ -31,6 +31,8 @@ pub(crate) struct Context {
     pub inline: bool,
     /// Whether unwinding counts from `%rsp`, so that a change to it needs a note.
     pub frame_on_rsp: bool,
+    /// Whether the unwind notes show more on the stack than the return address.
+    pub in_frame: bool,
     /// In 16- or 32-bit code.
     pub narrow: bool,
 }
@@ -112,15 +114,20 @@ pub(super) fn track(text: &str, statements: &[Statement], intel: bool) -> Vec<Co
             ".att_syntax" => now.intel = None,
             ".code16" | ".code16gcc" | ".code32" => now.narrow = true,
             ".code64" => now.narrow = false,
-            ".cfi_startproc" => now.frame_on_rsp = rest != "simple",
-            ".cfi_def_cfa" | ".cfi_def_cfa_register" => now.frame_on_rsp = is_rsp(rest),
+            ".cfi_startproc" => (now.frame_on_rsp, now.in_frame) = (rest != "simple", false),
+            ".cfi_def_cfa_offset" => now.in_frame = rest != "8",
+            ".cfi_def_cfa" | ".cfi_def_cfa_register" => {
+                (now.frame_on_rsp, now.in_frame) = (is_rsp(rest), !is_rsp(rest))
+            }
+            // The sum is not followed, so from here on there may be no frame.
+            ".cfi_adjust_cfa_offset" if rest.starts_with('-') => now.in_frame = false,
             // 0x0f gives the frame by an expression.
             ".cfi_escape" if matches!(super::tokens(rest).next(), Some(super::Token::Number(0x0f))) => {
                 now.frame_on_rsp = false
             }
-            ".cfi_endproc" => now.frame_on_rsp = false,
-            ".cfi_remember_state" => frames.push(now.frame_on_rsp),
-            ".cfi_restore_state" => now.frame_on_rsp = frames.pop().unwrap_or(false),
+            ".cfi_endproc" => (now.frame_on_rsp, now.in_frame) = (false, false),
+            ".cfi_remember_state" => frames.push((now.frame_on_rsp, now.in_frame)),
+            ".cfi_restore_state" => (now.frame_on_rsp, now.in_frame) = frames.pop().unwrap_or_default(),
             _ => {}
         }
     };

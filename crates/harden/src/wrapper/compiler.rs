@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use mitigations::compiler::Family;
 use mitigations::policy::{Part, Policy};
 
+use super::additions::additions;
 use super::arguments::{Arguments, Stage};
 use super::assembler::{self, RAN};
 use super::{OPTIONS_VARIABLE, USED_VARIABLE, exit_code, failed, remove};
@@ -64,7 +65,7 @@ pub fn compile(options: &Options, command: &[OsString]) -> Result<u8, Error> {
         OPTIONS_VARIABLE,
         assembler::Settings { options: options.clone(), folder: folder.path().to_owned() }.to_json(),
     );
-    driver.env("CCACHE_DISABLE", "1").args(given).args(additions(&arguments, &options.policy, family));
+    driver.env("CCACHE_DISABLE", "1").args(given).args(additions(&arguments, options, family));
 
     if arguments.stage == Stage::Assembly {
         return to_assembly(&mut driver, &arguments, options, run);
@@ -139,37 +140,6 @@ fn holds_bitcode(path: &Path) -> bool {
         )
     };
     start.starts_with(MAGIC) || &start == b"!<arch>\n" && in_archive() == Some(true)
-}
-
-/// The options that the wrapper adds. None changes what the program computes.
-fn additions(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'static str> {
-    let mut added = match family {
-        // Clang's LTO makes its code inside the linker, where there is no assembler to stand in for.
-        Family::Clang => {
-            vec!["--start-no-unused-arguments", "-fno-integrated-as", "-fno-lto", "--end-no-unused-arguments"]
-        }
-        // The compiler knows best which register is free for a branch's target.
-        Family::Gcc if policy.has(Part::LviCfi) || policy.has(Part::Retpoline) => {
-            vec!["-mindirect-branch-register"]
-        }
-        Family::Gcc => Vec::new(),
-    };
-    // libgcc's helpers, such as 128-bit division, would otherwise be copied into the program unhardened.
-    let own_runtime = ["-static", "-static-pie", "-static-libgcc", "-nostdlib", "-nodefaultlibs", "-r"]
-        .iter()
-        .any(|option| arguments.has(option));
-    let headers = arguments.sources.is_empty()
-        && arguments.others.iter().all(|path| {
-            path.extension().is_some_and(|ending| ending.to_string_lossy().starts_with(['h', 'H']))
-        });
-    if arguments.stage == Stage::Link
-        && !own_runtime
-        && !headers
-        && !arguments.words.iter().any(|word| word.contains("-rtlib"))
-    {
-        added.push("-Wl,--push-state,--as-needed,-lgcc_s,--pop-state");
-    }
-    added
 }
 
 /// With `-S` no assembler runs, so each output is hardened afterwards.

@@ -4,6 +4,7 @@
 //! only made to run spectax as its assembler, which hardens whatever text it is given. So nothing that becomes
 //! machine code can pass by, not even the code that GCC generates while linking with LTO.
 
+mod additions;
 mod arguments;
 mod assembler;
 mod compiler;

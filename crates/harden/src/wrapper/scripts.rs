@@ -46,7 +46,11 @@ impl Scripts {
     pub fn new(options: &Options, cc: &str, cxx: &str) -> Result<Self, Error> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let own = std::env::current_exe().map_err(failed("find spectax itself"))?;
-        let exempt = options.exempt.iter().map(|name| format!("--exempt={name}"));
+        let exempt = options
+            .exempt
+            .iter()
+            .map(|name| format!("--exempt={name}"))
+            .chain((!options.tune).then(|| "--no-tuning".to_owned()));
         let wrapper: Vec<String> =
             [own.to_string_lossy().into_owned(), "cc".into(), format!("--policy={}", options.policy)]
                 .into_iter()

@@ -1,0 +1,168 @@
+//! What the wrapper adds to a build of BoringSSL, the speed of `verify` beside `objdump -d`, and how both scale.
+//! Needs GCC, Clang 19, CMake and GNU time. Arguments choose among `build`, `verify` and `scaling`.
+
+mod support;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use serde_json::Value;
+use support::{SPECTAX, Targets, median, output, seconds, seconds_and_megabytes};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const POLICIES: [&str; 4] = ["seses", "lvi", "branch", "strict"];
+
+fn shell(dir: &Path, line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.current_dir(dir).args(["-c", line]);
+    command
+}
+
+/// Runs every compile command of the build plainly and under each policy, file by file, on both cores.
+fn build(targets: &mut Targets, dir: &Path, cc: &str, cxx: &str) {
+    let tree = output(Command::new(format!("{ROOT}/examples/sources/locate")).arg("boring-sys"));
+    let options = "-DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE='-O2 -DNDEBUG -w' -DCMAKE_CXX_FLAGS_RELEASE='-O2 -DNDEBUG -w'";
+    output(
+        shell(
+            dir,
+            &format!(
+                "cmake -S '{}/deps/boringssl' -B {cc} {options} -DCMAKE_EXPORT_COMPILE_COMMANDS=1",
+                tree.trim()
+            ),
+        )
+        .envs([("CC", cc), ("CXX", cxx)]),
+    );
+    let commands: Vec<Value> =
+        serde_json::from_slice(&fs::read(dir.join(cc).join("compile_commands.json")).unwrap()).unwrap();
+    let time = |entry: &Value| -> Vec<f64> {
+        let wrappers = [String::new()]
+            .into_iter()
+            .chain(POLICIES.map(|policy| format!("'{SPECTAX}' cc --policy {policy} --")));
+        wrappers
+            .map(|wrapper| {
+                seconds(
+                    &mut shell(
+                        &dir.join(cc),
+                        &format!("exec {wrapper} {}", entry["command"].as_str().unwrap()),
+                    ),
+                    &[0],
+                )
+            })
+            .collect()
+    };
+    let times: Vec<Vec<f64>> = std::thread::scope(|scope| {
+        let (commands, time) = (&commands, &time);
+        let halves = [0, 1]
+            .map(|half| scope.spawn(move || Vec::from_iter(commands.iter().skip(half).step_by(2).map(time))));
+        halves.into_iter().flat_map(|half| half.join().unwrap()).collect()
+    });
+    let total = |column: usize| times.iter().map(|times| times[column]).sum::<f64>();
+    println!("{cc}: {} files, {:.0} s plain", times.len(), total(0));
+    for (index, policy) in POLICIES.iter().enumerate() {
+        targets.at_most(&format!("{cc}, {policy}: wrapped over plain"), total(index + 1) / total(0), 1.4);
+    }
+}
+
+fn verify(targets: &mut Targets, dir: &Path) {
+    output(
+        &mut shell(
+            dir,
+            &format!("'{SPECTAX}' build --policy seses+lvi -- '{ROOT}/examples/programs/build' boringssl"),
+        )
+        .env("XDG_CACHE_HOME", dir),
+    );
+    for policy in ["seses", "lvi", "retpoline"] {
+        let trial = |_| {
+            seconds(
+                Command::new(SPECTAX).current_dir(dir).args(["verify", "--policy", policy, "boringssl"]),
+                &[0, 1],
+            ) / seconds(Command::new("objdump").current_dir(dir).args(["-d", "boringssl"]), &[0])
+        };
+        targets.at_most(&format!("verify --policy {policy} over objdump -d"), median((0..5).map(trial)), 1.0);
+    }
+}
+
+/// Assembly as a compiler writes it: `functions` functions of `turns` turns, each a lookup with or without a branch.
+fn generated(functions: usize, turns: usize, branches: bool) -> String {
+    let mut text =
+        String::from(".ident \"GCC: generated\"\n.section .note.GNU-stack,\"\",@progbits\n.text\n");
+    for function in 0..functions {
+        text += &format!(".globl f{function}\n.type f{function}, @function\nf{function}:\n");
+        for turn in 0..turns {
+            text += &format!(
+                "movzbl {}(%rdi), %eax\nxor (%rsi,%rax,8), %rdx\nrol $5, %rdx\nmov %rdx, 8(%rcx)\n",
+                turn % 64
+            );
+            if branches {
+                text += &format!("js .L{function}_{turn}\nmov (%rdi), %rdi\n.L{function}_{turn}:\n");
+            }
+        }
+        text += &format!("ret\n.size f{function}, . - f{function}\n");
+    }
+    text
+}
+
+fn scaling(targets: &mut Targets, dir: &Path) {
+    let shapes: [(&str, &dyn Fn(usize) -> String); 3] = [
+        ("many functions", &|size| generated(size / 10, 10, true)),
+        ("one unrolled function", &|size| generated(1, size, false)),
+        ("one function with branches", &|size| generated(1, size, true)),
+    ];
+    for (shape, generate) in shapes {
+        let sources = [10_000, 100_000].map(|size| {
+            let path = dir.join(format!("{size}.s"));
+            fs::write(&path, generate(size)).unwrap();
+            path.display().to_string()
+        });
+        for policy in ["seses", "strict"] {
+            let harden = |source: &String| {
+                seconds_and_megabytes(&[
+                    SPECTAX,
+                    "cc",
+                    "--policy",
+                    policy,
+                    "--",
+                    "as",
+                    source,
+                    "-o",
+                    &format!("{source}.o"),
+                ])
+            };
+            let verify = |source: &String| {
+                seconds_and_megabytes(&[SPECTAX, "verify", "--policy", policy, &format!("{source}.o")])
+            };
+            for (tool, run) in [("harden", &harden as &dyn Fn(&String) -> (f64, f64)), ("verify", &verify)] {
+                let trials: Vec<[(f64, f64); 2]> = (0..3).map(|_| sources.each_ref().map(run)).collect();
+                let what = format!("{tool}, {policy}, {shape}: ten times the input");
+                targets.at_most(
+                    &format!("{what}, in time"),
+                    median(trials.iter().map(|[small, large]| large.0 / small.0)),
+                    12.0,
+                );
+                targets.at_most(
+                    &format!("{what}, in memory"),
+                    median(trials.iter().map(|[small, large]| large.1 / small.1)),
+                    12.0,
+                );
+            }
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
+    let (folder, mut targets) = (tempfile::tempdir().unwrap(), Targets::default());
+    if wanted("scaling") {
+        scaling(&mut targets, folder.path());
+    }
+    if wanted("verify") {
+        verify(&mut targets, folder.path());
+    }
+    if wanted("build") {
+        build(&mut targets, folder.path(), "gcc", "g++");
+        build(&mut targets, folder.path(), "clang-19", "clang++-19");
+    }
+    targets.finish()
+}

@@ -1,0 +1,79 @@
+//! The options that the wrapper adds to a compiler's command line. None changes what the program computes.
+
+use mitigations::compiler::Family;
+use mitigations::policy::{Part, Policy};
+
+use super::arguments::{Arguments, Stage};
+use crate::Options;
+
+/// A fence costs more than most instructions together, which LLVM's cost models do not know. An unrolled loop
+/// loses its branches and computed addresses, an inlined call its entry and return, and a conditional move
+/// needs no fence at all.
+const LLVM_TUNING: &[&str] =
+    &["-unroll-threshold=2000", "-inline-threshold=500", "-x86-cmov-converter=false"];
+
+/// GCC gets no more than this, because its warnings depend on what it inlines and unrolls.
+fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'static str> {
+    let level = arguments.words.iter().rfind(|word| word.starts_with("-O"));
+    if !level.is_some_and(|level| matches!(level.as_str(), "-O2" | "-O3" | "-Ofast"))
+        || !(policy.has(Part::Lvi) || policy.has(Part::Branch))
+    {
+        return Vec::new();
+    }
+    let unset = |option: &&&str| {
+        !arguments.words.iter().any(|word| word.contains(option.split('=').next().unwrap_or(option)))
+    };
+    let (clang, branches_cost) = (family == Family::Clang, policy.has(Part::Branch));
+    let llvm = LLVM_TUNING
+        .iter()
+        .chain(branches_cost.then_some(&"-jump-is-expensive"))
+        .filter(|_| clang)
+        .filter(unset);
+    let mut added: Vec<&str> = llvm.flat_map(|&option| ["-mllvm", option]).collect();
+    // A table's entry is one more load to fence. Comparisons need no fence, unless their branches do.
+    if !branches_cost && !arguments.has("-fjump-tables") {
+        added.push("-fno-jump-tables");
+        // The same for a computed `goto`. Despite its name, this alone adds no retpoline.
+        added.extend(
+            ["-Xclang", "-target-feature", "-Xclang", "+retpoline-indirect-branches"]
+                .iter()
+                .filter(|_| clang),
+        );
+    }
+    added
+}
+
+pub(super) fn additions(arguments: &Arguments, options: &Options, family: Family) -> Vec<&'static str> {
+    let policy = &options.policy;
+    let tuning = if options.tune { tuning(arguments, policy, family) } else { Vec::new() };
+    let mut added = match family {
+        // Clang's LTO makes its code inside the linker, where there is no assembler to stand in for.
+        Family::Clang => [
+            &["--start-no-unused-arguments", "-fno-integrated-as", "-fno-lto"],
+            &tuning[..],
+            &["--end-no-unused-arguments"],
+        ]
+        .concat(),
+        // The compiler knows best which register is free for a branch's target.
+        Family::Gcc if policy.has(Part::LviCfi) || policy.has(Part::Retpoline) => {
+            [&["-mindirect-branch-register"], &tuning[..]].concat()
+        }
+        Family::Gcc => tuning,
+    };
+    // libgcc's helpers, such as 128-bit division, would otherwise be copied into the program unhardened.
+    let own_runtime = ["-static", "-static-pie", "-static-libgcc", "-nostdlib", "-nodefaultlibs", "-r"]
+        .iter()
+        .any(|option| arguments.has(option));
+    let headers = arguments.sources.is_empty()
+        && arguments.others.iter().all(|path| {
+            path.extension().is_some_and(|ending| ending.to_string_lossy().starts_with(['h', 'H']))
+        });
+    if arguments.stage == Stage::Link
+        && !own_runtime
+        && !headers
+        && !arguments.words.iter().any(|word| word.contains("-rtlib"))
+    {
+        added.push("-Wl,--push-state,--as-needed,-lgcc_s,--pop-state");
+    }
+    added
+}
