@@ -129,7 +129,7 @@ pub struct Report {
     /// A results file
     pub file: PathBuf,
     /// Compare with this configuration instead
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     pub baseline: Option<String>,
     #[command(flatten)]
     pub output: Output,

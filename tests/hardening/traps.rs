@@ -158,6 +158,15 @@ fn room_for_tracers_stays_at_the_entry() {
 }
 
 #[test]
+fn a_recorded_address_still_names_its_instruction() {
+    let sandbox = Sandbox::new();
+    sandbox.wrapped("seses", &format!("{} $TRAPS/main.c $TRAPS/records.S -Wa,-I$TRAPS -o program", TOOLS[0]));
+    sandbox.sh("./program").exits(0);
+    // The verifier cannot know that nothing jumps there, past the fence.
+    sandbox.spectax("verify --policy seses program").exits(1).says("1 finding");
+}
+
+#[test]
 fn the_depth_word_follows_calls_and_refills() {
     let sandbox = Sandbox::new();
     sandbox.write(

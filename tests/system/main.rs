@@ -1,10 +1,12 @@
 //! Tests that need more than Rust and a C compiler. `scripts/system-tests` installs it; without it they fail.
 
+mod build_systems;
 mod compilers;
 mod guest;
 #[path = "../hardening/mod.rs"]
 mod hardening;
 mod monitoring;
+mod real_code;
 mod shared;
 #[path = "../support/mod.rs"]
 mod support;

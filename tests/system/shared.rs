@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use workloads::Parser;
+
 use crate::support::Sandbox;
 
 /// The state that a text must give, by rules far cruder than the product's, and so independent of them.
@@ -59,4 +61,21 @@ fn every_linux_capture_reads_correctly() {
             assert_eq!(flaw["state"], expected(raw), "{}: {flaw}", path.display());
         }
     }
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn real_output_of_both_tools_is_parsed() {
+    let folder = Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("results");
+    let read = |parser: Parser, name| parser.read(&fs::read_to_string(folder.join(name)).unwrap()).unwrap();
+    let rates = read(Parser::Bssl, "bssl-speed-aes-gcm.txt");
+    assert_eq!((rates.len(), rates[0].value.round()), (6, 4_766_800.0));
+    let times = read(Parser::Gbench, "gbench-2018-repetitions.json");
+    assert!(
+        times.iter().all(|time| time.metric.ends_with("/manual_time"))
+            && (18e3..20e3).contains(&times[0].value)
+    );
+    let [auto, off] = ["gbench-csv-haswell-auto.csv", "gbench-csv-haswell-off.csv"]
+        .map(|name| read(Parser::Gbench, name)[0].value);
+    assert_eq!((off / auto * 1000.0).round(), 131.0);
 }

@@ -195,7 +195,7 @@ fn seses(facts: &Facts) -> Study {
                 workload(
                     group,
                     Parser::Bssl,
-                    &["speed", "-timeout", "20", "-chunks", "16,1350,16384", "-filter", group],
+                    &["-timeout", "20", "-chunks", "16,1350,16384", "-filter", group],
                 )
             })
             .collect()

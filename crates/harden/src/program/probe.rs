@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::num::NonZeroUsize;
 
+use iced_x86::{Decoder, DecoderOptions};
 use object::read::elf::ElfFile64;
 use object::{
     Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
     SectionKind, SymbolKind, elf,
 };
 
+use super::past_prefixes;
 use crate::text::{Kind, Section, Source};
 use crate::{Assembler, Error};
 
@@ -74,15 +77,43 @@ impl Piece {
         self.marks.get(position + 1).map_or(self.bytes.len() as u64, |next| next.0)
     }
 
+    /// Gives the unmarked instructions their marks. Fails with a marked statement if those after it do not end
+    /// where the next mark is.
+    fn add_followers(&mut self, follower: &[Option<NonZeroUsize>]) -> Result<(), usize> {
+        let mut marks = Vec::new();
+        for (position, &(offset, first)) in self.marks.iter().enumerate() {
+            let mut decoder =
+                Decoder::with_ip(64, self.slice(offset, self.end_of(position)), offset, DecoderOptions::NONE);
+            let mut statement = first;
+            marks.push((offset, statement));
+            while let Some(next) = follower[statement] {
+                // An instruction that cannot be decoded is reported later, as itself.
+                if decoder.decode().is_invalid() {
+                    break;
+                }
+                statement = next.get();
+                marks.push(Some((decoder.ip(), statement)).filter(|_| decoder.can_decode()).ok_or(first)?);
+            }
+        }
+        self.marks = marks;
+        Ok(())
+    }
+
     pub fn slice(&self, start: u64, end: u64) -> &[u8] {
         let index = |offset| usize::try_from(offset).unwrap_or(usize::MAX).min(self.bytes.len());
         &self.bytes[index(start)..index(end)]
     }
 }
 
-/// Debug and unwind information moves no instruction, and is most of the work of assembling.
-fn marked(source: &Source) -> String {
-    let mut text = String::with_capacity(source.text.len());
+/// The text to assemble, and for each statement the instruction that directly follows it unmarked.
+///
+/// Symbols and debug information are most of the assembler's work. So the information is left out, since it
+/// moves no instruction, and so is a marker whose place decoding the statement before will give.
+fn marked(source: &Source) -> (String, Vec<Option<NonZeroUsize>>) {
+    let (mut text, mut follower) =
+        (String::with_capacity(source.text.len()), vec![None; source.statements.len()]);
+    // The last statement, if it is certain to be one whole instruction.
+    let mut whole: Option<usize> = None;
     for (index, (statement, context)) in source.statements.iter().zip(&source.contexts).enumerate() {
         let word = source.words(index).0;
         let emits = || source.emission(index).is_some();
@@ -93,21 +124,34 @@ fn marked(source: &Source) -> String {
             Section::Debug if emits() => continue,
             _ => false,
         };
-        if marks {
-            let _ = writeln!(text, "{MARKER}{index}:");
-        }
         let describes = statement.kind == Kind::Directive
             && (matches!(word, ".loc" | ".file") || word.starts_with(".cfi_"));
+        if describes && !marks {
+            continue;
+        }
+        let instruction =
+            statement.kind == Kind::Instruction && context.section == Section::Code && !context.narrow;
+        match whole.take().filter(|_| instruction) {
+            Some(previous) => follower[previous] = NonZeroUsize::new(index),
+            None if marks => _ = writeln!(text, "{MARKER}{index}:"),
+            None => {}
+        }
+        if instruction {
+            // Without operands it may be a prefix, and some x87 mnemonics stand for two instructions.
+            let (mnemonic, operands) = past_prefixes(statement.text(source.text));
+            whole = (!operands.is_empty() && !mnemonic.starts_with(['f', 'F'])).then_some(index);
+        }
         if !describes && !matches!(statement.kind, Kind::Inline(_)) {
             text.extend([statement.text(source.text), "\n"]);
         }
     }
-    text
+    (text, follower)
 }
 
 impl Probe {
     pub fn run(source: &Source, assembler: &Assembler) -> Result<Self, Error> {
-        let object = assembler.assemble(&marked(source), &["--keep-locals", "--no-warn"])?.object;
+        let (text, follower) = marked(source);
+        let object = assembler.assemble(&text, &["--keep-locals", "--no-warn"])?.object;
         let file = ElfFile64::<Endianness>::parse(&*object)
             .ok()
             .filter(|file| file.architecture() == Architecture::X86_64);
@@ -156,7 +200,12 @@ impl Probe {
                 );
             }
         }
-        probe.pieces.iter_mut().for_each(|piece| piece.marks.sort_unstable());
+        for piece in &mut probe.pieces {
+            piece.marks.sort_unstable();
+            piece.add_followers(&follower).map_err(|statement| {
+                source.refuse(statement, "the statements from here on are not one instruction each")
+            })?;
+        }
         Ok(probe)
     }
 }

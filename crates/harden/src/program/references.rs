@@ -2,7 +2,7 @@
 //!
 //! This is read from the text, because the assembler resolves a difference of two labels without a trace.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::probe::{Address, Probe};
 use crate::text::{Emission, Kind, Section, Source, Token, tokens};
@@ -57,7 +57,7 @@ pub(super) struct References<'a> {
     numbered: HashMap<&'a str, Vec<usize>>,
     by_name: HashMap<&'a str, Uses>,
     by_number: HashMap<usize, Uses>,
-    pub by_address: HashMap<Address, Uses>,
+    pub by_address: BTreeMap<Address, Uses>,
     pub pins: Vec<Pin>,
 }
 
@@ -102,7 +102,7 @@ impl<'a> References<'a> {
             numbered,
             by_name: HashMap::new(),
             by_number: HashMap::new(),
-            by_address: HashMap::new(),
+            by_address: BTreeMap::new(),
             pins: Vec::new(),
         };
         (0..source.statements.len()).for_each(|statement| references.read(statement));

@@ -99,6 +99,23 @@ impl Arguments {
         self.words.iter().any(|word| word == option)
     }
 
+    /// The archives that its `-l` options may find in the folders of its `-L` options.
+    pub fn archives(&self) -> Vec<PathBuf> {
+        let values = |option: &'static str| {
+            let words = self.words.iter().enumerate();
+            words.filter_map(move |(index, word)| {
+                word.strip_prefix(option).filter(|value| !value.is_empty()).or(self
+                    .words
+                    .get(index + 1)
+                    .filter(|_| word == option)
+                    .map(String::as_str))
+            })
+        };
+        values("-l")
+            .flat_map(|name| values("-L").map(move |folder| Path::new(folder).join(format!("lib{name}.a"))))
+            .collect()
+    }
+
     /// The files that the command writes, if it stops before linking or is told where to write.
     pub fn outputs(&self) -> Vec<PathBuf> {
         let named = |ending| {

@@ -104,7 +104,12 @@ fn check(arguments: &Arguments, policy: &Policy, family: Family) -> Result<(), E
     if arguments.stage != Stage::Link {
         return Ok(());
     }
-    if let Some(path) = arguments.others.iter().find(|path| family == Family::Clang && holds_bitcode(path)) {
+    if let Some(path) = arguments
+        .others
+        .iter()
+        .chain(&arguments.archives())
+        .find(|path| family == Family::Clang && holds_bitcode(path))
+    {
         return refuse(
             path.display().to_string(),
             "it holds LLVM bitcode, which the linker would compile unhardened; rebuild it through spectax",

@@ -1,4 +1,4 @@
-# A table that records an instruction's address must still point at that instruction.
+/* A table that records the address of an instruction must still point at that instruction. */
 .include "fixture.inc"
 function check
     lea __start_patches(%rip), %rdx
