@@ -66,7 +66,7 @@ fn build(targets: &mut Targets, dir: &Path, cc: &str, cxx: &str) {
 
 fn verify(targets: &mut Targets, dir: &Path) {
     output(
-        &mut shell(
+        shell(
             dir,
             &format!("'{SPECTAX}' build --policy seses+lvi -- '{ROOT}/examples/programs/build' boringssl"),
         )

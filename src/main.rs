@@ -21,7 +21,19 @@ fn main() -> ExitCode {
         Some((name, rest)) if harden::wrapper::is_assembler(name) => {
             harden::wrapper::assemble(rest).map_err(Into::into)
         }
-        _ => commands::dispatch(cli::Cli::parse().command),
+        _ => match cli::Cli::try_parse() {
+            Ok(cli) => commands::dispatch(cli.command),
+            // To Nagios, the usual status of a mistake means "critical".
+            Err(mistake)
+                if mistake.use_stderr()
+                    && arguments.iter().any(|word| word == "nagios" || word == "--format=nagios") =>
+            {
+                let (text, code) =
+                    report::status::nagios_failure(mistake.to_string().lines().next().unwrap_or_default());
+                console::print(&text).map(|()| code)
+            }
+            Err(mistake) => mistake.exit(),
+        },
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::say(&format!("error: {error:#}"));

@@ -11,6 +11,16 @@ use crate::cli::Choice;
 
 impl Choice {
     pub fn request(&self, session: &mut Session) -> Result<Request> {
+        let request = self.resolve(session)?;
+        ensure!(
+            request.dir.to_str().is_some(),
+            "the name of the folder {} is not UTF-8, so results cannot record it",
+            request.dir.display()
+        );
+        Ok(request)
+    }
+
+    fn resolve(&self, session: &mut Session) -> Result<Request> {
         let here = std::env::current_dir().context("cannot tell the current folder")?;
         let adjust = |study: &mut Study| {
             if self.rounds.is_some() || self.time.is_some() {

@@ -21,6 +21,15 @@ pub fn plan(arguments: &Plan) -> Result<u8> {
     if let Some(path) = &arguments.out {
         save(study, path).with_context(|| format!("cannot save the study as {}", path.display()))?;
         say(&format!("Saved the study as {}", path.display()));
+        let moved = path.canonicalize()?.parent() != Some(&request.dir);
+        if moved
+            && study.workloads.iter().any(|workload| workload.builtin.is_none() && workload.dir.is_none())
+        {
+            say(&format!(
+                "warning: its commands expect $STUDY_DIR, which is a study's own folder, to be {}",
+                request.dir.display()
+            ));
+        }
     }
     let preview = session.preview(study)?;
 

@@ -95,3 +95,29 @@ fn a_rebuild_resumes_only_if_it_gives_the_same_program() {
     sandbox.spectax(RUN).exits(2).says("p changed");
     assert_eq!(fs::read(sandbox.path("out.jsonl")).unwrap(), before);
 }
+
+#[test]
+fn a_program_that_a_later_build_replaces_is_not_measured() {
+    let sandbox = Sandbox::with_study(
+        "config = [{ name = 'a' }, { name = 'b', env.CPPFLAGS = '-O2' }]\n\
+         workload = [{ build = 'cd $STUDY_DIR && $CC $CPPFLAGS p.c -o p', run = '$STUDY_DIR/p' }]",
+    );
+    sandbox.write("p.c", PROGRAM);
+    sandbox.spectax(RUN).exits(2).says("another configuration's build replaced $STUDY_DIR/p");
+}
+
+#[test]
+fn a_request_that_the_build_ignores_is_never_verified() {
+    for (configs, status) in [
+        ("{ name = 'a' }, { name = 'b', env.CPPFLAGS = '-O2' }", "unverified"),
+        // With no plain configuration, spectax makes a plain build of its own to compare with.
+        ("{ name = 'a', cflags = '-Wa,-mlfence-after-load=yes' }", "not-applied"),
+    ] {
+        let sandbox = Sandbox::with_study(&format!(
+            "rounds = 1\nconfig = [{configs}]\nworkload = [{{ build = 'cc $STUDY_DIR/p.c -o p', binary = 'p', run = './p' }}]"
+        ));
+        sandbox.write("p.c", PROGRAM);
+        sandbox.spectax(RUN);
+        assert_eq!(statuses(&sandbox.spectax("report out.jsonl --format json").json()).last(), Some(&status));
+    }
+}

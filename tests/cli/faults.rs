@@ -122,3 +122,14 @@ fn a_workloads_output_cannot_drive_the_terminal() {
     let ran = sandbox.spectax("run study.toml").exits(2);
     assert!(!(ran.stdout + &ran.stderr).contains(|c: char| c.is_control() && c != '\n'));
 }
+
+#[test]
+fn a_unit_that_changes_kind_fails_its_workload_alone() {
+    let sandbox = Sandbox::with_study(&format!(
+        "{TWO}run = 'test $N = 1 && echo 2 MB/s || echo 9 Kbit/s'\nmetric = {{ regex = '(\\d) (?<unit>\\S+)' }}"
+    ));
+    assert_near(
+        &sandbox.spectax(RUN).exits(2).says("does not convert").json()["configs"][1]["geomean"]["ratio"],
+        0.5,
+    );
+}

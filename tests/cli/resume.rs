@@ -123,9 +123,9 @@ fn a_full_disk_tears_a_line_and_the_run_resumes() {
 
 #[test]
 fn results_from_other_circumstances_are_left_alone() {
-    let study = "rounds = 2\nconfig = [{ name = 'a' }, { name = 'b', env.B = 1 }]\nworkload = [{ run = 'sh job.sh' }]";
+    let study = "rounds = 2\nconfig = [{ name = 'a' }, { name = 'b', env.B = 1 }]\nworkload = [{ run = 'cd sub && sh job.sh $SIZE' }]";
     let sandbox = Sandbox::with_study(study);
-    sandbox.write("job.sh", "echo >> count");
+    sandbox.write("sub/job.sh", "echo >> ../count");
     sandbox.spectax(RUN).exits(0);
     let (complete, runs) = (sandbox.read("out.jsonl"), sandbox.read("count"));
     sandbox.spectax(RUN).exits(0).says("Nothing was measured now");
@@ -135,7 +135,7 @@ fn results_from_other_circumstances_are_left_alone() {
         for (file, content, complaint) in [
             ("study.toml", study.replace("B = 1", "B = 2"), "a different study"),
             ("study.toml", study.replace("rounds = 2", "rounds = 3"), "another number of rounds"),
-            ("job.sh", "echo >> count; true".to_owned(), "job.sh changed"),
+            ("sub/job.sh", "echo >> ../count; true".to_owned(), "job.sh changed"),
             ("out.jsonl", results.replacen("\"kernel\":\"", "\"kernel\":\"old-", 1), "the kernel was \"old-"),
             ("out.jsonl", "my notes\n".to_owned(), "not a spectax results file"),
         ] {
@@ -150,5 +150,6 @@ fn results_from_other_circumstances_are_left_alone() {
     }
     sandbox.write("out.jsonl", unfinished);
     sandbox.sh(&format!("B=1 spectax {RUN}")).exits(2).says("ended in another state");
+    sandbox.sh(&format!("SIZE=9 spectax {RUN}")).exits(2).says("$SIZE changed");
     assert_eq!(sandbox.read("count"), runs);
 }

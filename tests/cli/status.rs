@@ -51,6 +51,7 @@ fn nagios_follows_the_worst_state() {
             .says(&format!("SPECTAX {word} - "));
     }
     sandbox.spectax("status --from capture").exits(2).says("found no vulnerability lines");
+    sandbox.spectax("status --format nagios --mistake").exits(3).says("SPECTAX UNKNOWN");
     sandbox.spectax("status --from /dev/zero").exits(2).says("limit of 1 MiB");
 }
 

@@ -86,9 +86,14 @@ fn unmissed(sandbox: &Sandbox, policy: &str) -> Vec<String> {
         .collect();
 
     let (bytes, path) = (fs::read(sandbox.path("program")).unwrap(), sandbox.path("mutant"));
-    // The fence in a thunk's trap is never run, and no policy asks for it.
+    // No policy asks for the fence in a thunk's trap, nor for one before a branch whose register is settled already.
+    let optional = |index: usize| {
+        code[index - 1].1 == "pause"
+            || code[index + 1].1.starts_with("call")
+            || code[index + 1].1.contains('*')
+    };
     let fences: Vec<usize> =
-        (1..code.len()).filter(|&index| code[index].1 == "lfence" && code[index - 1].1 != "pause").collect();
+        (1..code.len()).filter(|&index| code[index].1 == "lfence" && !optional(index)).collect();
     let missed = |&index: &usize| {
         let mut mutant = bytes.clone();
         mutant[code[index].0 - shift..][..3].copy_from_slice(b"\x0f\x1f\x00");

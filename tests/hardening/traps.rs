@@ -116,6 +116,7 @@ fn the_stack_unwinds_from_every_instruction() {
         for policy in POLICIES {
             sandbox.passes(policy, &format!("{tools} -O2 -fno-pic -no-pie $TRAPS/main.c $TRAPS/unwind.c"));
         }
+        sandbox.passes("strict", &format!("{tools} -O0 $TRAPS/main.c $TRAPS/unwind.c"));
     }
 }
 
@@ -125,7 +126,8 @@ fn the_cet_note_claims_only_what_still_holds() {
     for (policy, claims) in
         [("seses", "IBT, SHSTK"), ("return-thunk", "IBT"), ("call-depth", "IBT"), ("retpoline", "<None>")]
     {
-        sandbox.wrapped(policy, &format!("{} -O2 -fcf-protection -c $TRAPS/compiled.c", TOOLS[0]));
+        sandbox
+            .wrapped(policy, &format!("{} -O2 -fcf-protection -c $TRAPS/unwind.c -o compiled.o", TOOLS[0]));
         let notes = sandbox.sh("readelf -n compiled.o").stdout;
         assert!(
             notes.lines().any(|line| line.ends_with(&format!("x86 feature: {claims}"))),
@@ -178,7 +180,10 @@ fn the_depth_word_follows_calls_and_refills() {
         static volatile int side;
         static int last(void) { return side; }
         static int (*volatile pointer)(void) = last;
-        __attribute__((noinline)) static int tail(void) { return pointer(); }
+        __attribute__((noinline)) static int tail(void) {
+            switch (side) { case 1: side += 3; break; case 2: side *= 5; break; case 3: side ^= 7; break; case 4: side -= 9; break; case 5: side = 1; }
+            return pointer();
+        }
         __attribute__((noinline)) static void dive(int depth) {
             if (depth) dive(depth - 1); else at_bottom = WORD;
             side = 0;
@@ -193,5 +198,9 @@ fn the_depth_word_follows_calls_and_refills() {
             return at_bottom == -1 && WORD != start && WORD != 0 ? 0 : 3;
         }"#,
     );
-    sandbox.passes("call-depth", &format!("{} -O2 depth.c", TOOLS[0]));
+    TOOLS.iter().for_each(|tools| sandbox.passes("call-depth", &format!("{tools} -O2 depth.c")));
+    sandbox
+        .spectax(&format!("cc --policy call-depth -- {} -static depth.c", TOOLS[0]))
+        .exits(2)
+        .says("thread-local storage");
 }

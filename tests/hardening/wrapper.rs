@@ -56,6 +56,8 @@ fn diagnostics_status_and_side_files_are_the_compilers_own() {
         for arguments in [
             "-Wall -c warns.c",
             "-c fails.c",
+            "-fPIC -c $ROOT/tests/hardening/traps/tls.c",
+            "-x c-header main.c -o main.pch",
             "-c missing.c",
             "-E 'part one.c'",
             "--version",

@@ -143,11 +143,30 @@ fn registers_that_a_convention_preserves_are_left_alone() {
 #[test]
 fn bitcode_never_reaches_the_linker_unhardened() {
     let sandbox = project();
-    sandbox.sh("clang-19 -flto -c twice.c && ar rc libtwice.a twice.o").exits(0);
-    for input in ["twice.o", "libtwice.a", "-L. -ltwice"] {
+    sandbox.sh("clang-19 -flto -c twice.c && ar rc libtwice.a twice.o && ar rcT thin.a twice.o").exits(0);
+    for input in
+        ["twice.o", "libtwice.a", "thin.a", "-L. -ltwice", "-L . -l:libtwice.a", "-Wl,--as-needed,libtwice.a"]
+    {
         sandbox
             .spectax(&format!("cc --policy seses -- clang++-19 -flto -fuse-ld=lld-19 main.cpp two.S {input}"))
             .exits(2)
             .says("LLVM bitcode");
+    }
+}
+
+#[test]
+fn clangs_own_ways_draw_no_warning() {
+    let sandbox = project();
+    sandbox.write("m.cppm", "export module m;\nexport int load(int *p) { return *p; }\n");
+    for arguments in [
+        "-std=c++20 -c -o x.o -- main.cpp",
+        "-flto -fwhole-program-vtables -fvisibility=hidden -c main.cpp",
+        "-O2 -fembed-bitcode -c main.cpp",
+        "-std=c++20 -S m.cppm && grep lfence m.s",
+    ] {
+        assert_eq!(
+            sandbox.spectax(&format!("cc --policy strict -- clang++-19 {arguments}")).exits(0).stderr,
+            ""
+        );
     }
 }

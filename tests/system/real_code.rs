@@ -13,9 +13,9 @@ fn result(program: &str, cc: &str, policy: Option<&str>) -> String {
         // With these features masked in turn, other routines of its assembly run.
         "boringssl" => {
             let masks = "~0 ~0:~0x20080120 ~0x1200000200000000:0 ~0x1200020200000000:0";
-            ("programs/build boringssl".to_owned(), format!("for mask in {masks}; do OPENSSL_ia32cap=$mask ./boringssl 0 > out || exit; head -n 1 out; done").replace('~', "\\~"))
+            ("programs/build boringssl".to_owned(), format!("for mask in {masks}; do OPENSSL_ia32cap=$mask ./boringssl 0 > printed || exit; head -n 1 printed; done").replace('~', "\\~"))
         }
-        _ => (format!("programs/build {program}"), format!("./{program} 0 > out && head -n 1 out")),
+        _ => (format!("programs/build {program}"), format!("./{program} 0 > printed && head -n 1 printed")),
     };
     let wrapper = policy.map(|policy| format!("spectax build --policy {policy} --")).unwrap_or_default();
     sandbox.sh(&format!("CC={cc} {wrapper} $ROOT/examples/{build}")).exits(0);

@@ -1,6 +1,7 @@
 //! Digests of the programs that a workload runs, so that samples of two different programs are never mixed.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
@@ -34,8 +35,8 @@ pub(crate) struct Digests {
 }
 
 impl Digests {
-    /// Covers the job's `binary`, each program or script that its commands name, and the shared libraries
-    /// of its build.
+    /// Covers the job's `binary`, each program, script or inherited variable that its commands name, and the
+    /// shared libraries of its build.
     pub fn of(&mut self, job: &Job, launch: &Launch) -> Programs {
         let cwd = launch.cwd.clone().unwrap_or_default();
         let build = job.workload.is_built().then_some(cwd.as_path());
@@ -51,14 +52,22 @@ impl Digests {
         );
 
         let builtin = job.workload.as_builtin().map(command_of);
+        let mut inherited = Programs::new();
         for command in job.workload.steps().map(|(_, command)| command).chain(&builtin) {
-            files.extend(
-                words(command)
-                    .into_iter()
-                    .filter_map(|word| Some((word.clone(), resolve(&word, &cwd, launch)?))),
-            );
+            let (words, mut cwd) = (words(command), cwd.clone());
+            for (index, word) in words.iter().enumerate() {
+                if index > 0 && words[index - 1] == "cd" {
+                    cwd.extend(expand(word, launch));
+                }
+                files.extend(resolve(word, &cwd, launch).map(|path| (word.clone(), path)));
+            }
+            inherited.extend(inherited_variables(command, launch));
         }
-        files.into_iter().filter_map(|(name, path)| Some((name, self.digest(&path, build).ok()?))).collect()
+        // Where a variable names a program, the program says more.
+        inherited.extend(
+            files.into_iter().filter_map(|(name, path)| Some((name, self.digest(&path, build).ok()?))),
+        );
+        inherited
     }
 
     fn digest(&mut self, path: &Path, build: Option<&Path>) -> io::Result<String> {
@@ -121,23 +130,46 @@ fn words(command: &Command) -> Vec<String> {
     }
 }
 
+/// Digests of the variables that a command names, and that come from whoever started spectax.
+fn inherited_variables(command: &Command, launch: &Launch) -> Vec<(String, String)> {
+    let Command::Shell(line) = command else { return Vec::new() };
+    let names = line.split('$').skip(1).filter_map(|rest| {
+        rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+    });
+    let digest = |name| xxhash_rust::xxh3::xxh3_64(std::env::var_os(name).unwrap_or_default().as_bytes());
+    let inherited = names.filter(|name| {
+        !name.is_empty() && !launch.env.contains_key(*name) && !matches!(*name, "PWD" | "OLDPWD")
+    });
+    inherited.map(|name| (format!("${name}"), format!("{:016x}", digest(name)))).collect()
+}
+
+fn variable(name: &str, launch: &Launch) -> Option<OsString> {
+    launch.env.get(name).cloned().or_else(|| std::env::var_os(name))
+}
+
+/// `word`, with a variable or `~` at its start replaced.
+fn expand(word: &str, launch: &Launch) -> Option<String> {
+    let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
+    Some(
+        match first
+            .strip_prefix('$')
+            .map(|name| name.trim_matches(['{', '}']))
+            .or((first == "~").then_some("HOME"))
+        {
+            Some(name) => format!("{}{rest}", variable(name, launch)?.to_str()?),
+            None => word.to_owned(),
+        },
+    )
+}
+
 /// The program that `word` names, if it names one.
 fn resolve(word: &str, cwd: &Path, launch: &Launch) -> Option<PathBuf> {
-    let variable = |name: &str| launch.env.get(name).cloned().or_else(|| std::env::var_os(name));
-    let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
-    let expanded = match first
-        .strip_prefix('$')
-        .map(|name| name.trim_matches(['{', '}']))
-        .or((first == "~").then_some("HOME"))
-    {
-        Some(name) => format!("{}{rest}", variable(name)?.to_str()?),
-        None => word.to_owned(),
-    };
+    let expanded = expand(word, launch)?;
     let path = cwd.join(&expanded);
     let script =
         path.extension().is_some_and(|ending| SCRIPTS.iter().any(|known| ending.eq_ignore_ascii_case(known)));
     if path.metadata().is_ok_and(|found| found.is_file() && (script || found.mode() & 0o111 != 0)) {
         return Some(path);
     }
-    which::which_in(expanded, variable("PATH"), cwd).ok()
+    which::which_in(expanded, variable("PATH", launch), cwd).ok()
 }

@@ -28,7 +28,7 @@ pub enum Request {
     /// Takes the right to change the whole machine, until the agent ends. Answer: `()`.
     Claim,
     /// Applies a configuration and observes it. Answer: [`Seen`].
-    Observe(Setting),
+    Observe(Box<Setting>),
     /// Builds a workload, unless its toolchain already has. Answer: `Result<Built, Fault>`.
     Build(Box<Job>),
     /// Digests the programs that a workload runs. Answer: `Programs`.

@@ -228,7 +228,10 @@ impl<'a> Edits<'a> {
                 if change.side == Side::Behind { separator } else { "" },
                 &lines,
             ]);
-            text.push_str(if change.side == Side::Ahead { separator } else { "" });
+            // A label needs no separator, so another statement may follow it directly.
+            let after_label =
+                change.side == Side::Behind && source.statements[change.statement].kind == Kind::Label;
+            text.push_str(if change.side == Side::Ahead || after_label { separator } else { "" });
             done = end;
         }
         text.push_str(&source.text[done..source.end]);

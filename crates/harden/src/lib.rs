@@ -101,8 +101,9 @@ fn rewrite(
         let program = Program::read(&source, assembler, &options.exempt)?;
         // The text is read again only after a pass has changed it.
         for pass in passes.by_ref() {
-            let edits = pass(&program, &options.policy)?;
+            let mut edits = pass(&program, &options.policy)?;
             if !edits.is_empty() {
+                passes::mark_prologues(&mut edits);
                 let edited = edits.apply(layout)?;
                 drop(program);
                 (text, changed) = (Cow::Owned(edited), true);

@@ -124,7 +124,8 @@ pub(crate) fn split(name: &str, raw: &str) -> (Vec<&'static Phrase>, bool) {
         // No field is ever repeated, which bounds the work on a line of any length.
         found.extend(std::iter::from_fn(|| take(&mut rest, fields.iter())).take(fields.len()));
     }
-    let understood = !found.is_empty() && rest.is_empty();
+    // A text that ends with a separator has lost its end.
+    let understood = !found.is_empty() && rest.is_empty() && !raw.trim_end().ends_with([';', ',', ':', '+']);
     (found, understood)
 }
 

@@ -114,6 +114,17 @@ fn a_translated_lscpu_is_read_by_the_names_it_keeps() {
 }
 
 #[test]
+fn a_wrapped_line_is_put_together_again() {
+    for text in [
+        "Vulnerability Spec store bypass: Mitigation; Speculative Store Bypass disabled\nvia prctl and seccomp\n",
+        "Security: mds: Mitigation of Clear buffers;\nSMT vulnerable + meltdown: Not affected\n",
+        "l1tf:Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulne\nrable\n",
+    ] {
+        assert_eq!(parse(text).unwrap().status()[0].state, Partial, "{text}");
+    }
+}
+
+#[test]
 fn what_cannot_be_read_says_why() {
     assert_eq!(parse("hello\n"), Err(Error::Empty));
     assert!(matches!(parse("meltdown:Vulnerable\nmeltdown:Mitigation: PTI\n"), Err(Error::Conflict { .. })));
@@ -126,6 +137,16 @@ proptest! {
         let machine = parse(&tree(width)).unwrap();
         for (name, raw, _) in MACHINE {
             prop_assert_eq!(&machine.vulnerabilities[name], &lscpu(raw));
+        }
+    }
+
+    #[test]
+    fn a_line_that_mail_has_wrapped_is_never_safer(form in prop::sample::select(forms()), at: prop::sample::Index) {
+        let spaces: Vec<usize> = form.match_indices(' ').map(|(at, _)| at).collect();
+        let (before, after) = form.split_at(*at.get(&spaces));
+        for read in parse(&format!("{before}\n{}", &after[1..])).map(|machine| machine.status()).unwrap_or_default() {
+            let truth = MACHINE.iter().find(|(name, ..)| *name == read.name).map_or(Unknown, |flaw| flaw.2);
+            prop_assert!(read.state == truth || read.state == Unknown, "{:?}", read);
         }
     }
 

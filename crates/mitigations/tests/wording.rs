@@ -45,6 +45,7 @@ const CASES: &[(&str, &str, State)] = &[
     ("spectre_v2", "Vulnerable; IBPB: disabled; STIBP: disabled; PBRSB-eIBRS: Not affected", Vulnerable),
     // Wording that is not known is never safe.
     ("meltdown", "", Unknown),
+    ("mds", "Mitigation: Clear CPU buffers;", Unknown),
     ("meltdown", "Mitigation: None", Unknown),
     ("meltdown", "Mitigation: Retpolines", Unknown),
     ("meltdown", "Not affected, probably", Unknown),

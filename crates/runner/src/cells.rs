@@ -123,7 +123,10 @@ impl<'a> Bench<'a> {
         self.watch_programs(index, round, &measured.programs)?;
 
         let cell = &mut self.prepared.cells[index];
-        match measured.outcome {
+        match measured
+            .outcome
+            .and_then(|readings| self.store.history.in_known_units(&cell.job.workload.name, readings))
+        {
             Ok(readings) => {
                 (cell.worked, cell.failures) = (true, 0);
                 Ok(Some(readings))

@@ -64,6 +64,7 @@ pub(crate) fn prepare(
     let mut attempts: Vec<Attempt> =
         study.configs.iter().filter_map(|config| attempts.remove(&config.name)).collect();
     judge_builds(session, &mut attempts)?;
+    look_again(session, &mut attempts)?;
 
     for index in 0..attempts.len() {
         let findings = std::mem::take(&mut attempts[index].findings);
@@ -105,7 +106,7 @@ fn attempt<'a>(
         attempt.findings.push(Finding::Missing(obstacle));
         return Ok(attempt);
     }
-    let seen: Seen = session.link.ask(&Ask::Observe(setting.clone()))?;
+    let seen: Seen = session.link.ask(&Ask::Observe(Box::new(setting.clone())))?;
     attempt.findings = judge::settings(config, &seen);
     attempt.state = judge::state(&seen, &session.survey.machine);
 
@@ -154,13 +155,57 @@ fn in_brief(fault: &Fault) -> String {
     telling.map_or_else(|| fault.message.clone(), |line| format!("{}: {}", fault.message, line.trim()))
 }
 
+/// A build that writes outside its own folder may have replaced the program of an earlier one.
+fn look_again(session: &mut Session, attempts: &mut [Attempt]) -> Result<(), Error> {
+    for attempt in attempts {
+        for (cell, built) in &mut attempt.cells {
+            let now: Programs = session.link.ask(&Ask::Programs(Box::new(cell.job.clone())))?;
+            attempt.findings.extend(Cell::changed(&cell.programs, &now).filter(|_| built.is_some()).map(|name| {
+                Finding::Missing(format!("another configuration's build replaced {name}; a build must keep to the folder that it starts in"))
+            }));
+            cell.programs = now;
+        }
+    }
+    Ok(())
+}
+
+/// Builds without flags of the workloads that have only hardened ones, to tell what the flags added.
+fn references(
+    session: &mut Session,
+    attempts: &[Attempt],
+    all: &[Build],
+) -> Result<Vec<(Job, Built)>, Error> {
+    let mut references: Vec<(Job, Built)> = Vec::new();
+    for (cell, _) in attempts.iter().flat_map(|attempt| &attempt.cells).filter(|(cell, built)| {
+        built.is_some() && judge::lacks_contrast(cell.config(), &cell.job.workload, all)
+    }) {
+        let mut job = cell.job.clone();
+        job.setting.config =
+            Config { cc: cell.config().cc.clone(), env: cell.config().env.clone(), ..Config::default() };
+        references.extend(
+            session
+                .link
+                .ask::<Result<Built, Fault>>(&Ask::Build(Box::new(job.clone())))?
+                .ok()
+                .map(|built| (job, built)),
+        );
+    }
+    Ok(references)
+}
+
 fn judge_builds(session: &mut Session, attempts: &mut [Attempt]) -> Result<(), Error> {
     let cells = attempts.iter().flat_map(|attempt| &attempt.cells);
-    let all: Vec<Build> = cells
+    let mut all: Vec<Build> = cells
         .filter_map(|(cell, built)| {
             Some(Build { config: cell.config(), workload: &cell.job.workload, built: built.as_ref()? })
         })
         .collect();
+    let references = references(session, attempts, &all)?;
+    all.extend(references.iter().map(|(job, built)| Build {
+        config: &job.setting.config,
+        workload: &job.workload,
+        built,
+    }));
     let mut findings = Vec::new();
     for attempt in attempts.iter() {
         let config = attempt.config;

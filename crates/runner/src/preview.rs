@@ -43,10 +43,10 @@ impl Session {
         // SMT decides whether STIBP can be had, so with a switch ahead only the run itself can tell.
         if obstacle.is_none() && machine_change.is_none() {
             let config = Config { smt: None, ..config.clone() };
-            let seen: Seen = self.link.ask(&Ask::Observe(Setting {
+            let seen: Seen = self.link.ask(&Ask::Observe(Box::new(Setting {
                 watch: config.env.keys().cloned().collect(),
                 config: config.clone(),
-            }))?;
+            })))?;
             obstacle = judge::settings(&config, &seen).into_iter().find_map(Finding::into_missing);
         }
         Ok(Forecast { machine_change: machine_change.filter(|_| obstacle.is_none()), obstacle })

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use agent::protocol::Fault;
 use mitigations::Machine;
 use study::Study;
 use study::results::{Header, Observation, Plan, Problem, Programs, Reader, Record, VERSION, Writer};
+use workloads::Reading;
 
 use crate::cells::Cell;
 use crate::prepare::Prepared;
@@ -27,6 +29,8 @@ pub(crate) struct History {
     pub plan: Option<Plan>,
     pub closed_rounds: u32,
     pub finished: bool,
+    /// The unit of each workload's metrics.
+    units: BTreeMap<(String, String), String>,
 }
 
 pub(crate) fn now() -> String {
@@ -151,8 +155,23 @@ impl History {
             Record::Plan(plan) => self.plan = Some(plan),
             Record::Round(conditions) => self.closed_rounds = conditions.round,
             Record::Finished { .. } => self.finished = true,
-            Record::Header(_) | Record::Sample(_) | Record::Failure(_) | Record::Resumed { .. } => {}
+            Record::Sample(sample) => _ = self.in_known_units(&sample.workload, sample.readings),
+            Record::Header(_) | Record::Failure(_) | Record::Resumed { .. } => {}
         }
+    }
+
+    /// Passes `readings` on, unless one is in another unit than that metric had before.
+    pub fn in_known_units(&mut self, workload: &str, readings: Vec<Reading>) -> Result<Vec<Reading>, Fault> {
+        for Reading { metric, unit, .. } in &readings {
+            let known =
+                self.units.entry((workload.to_owned(), metric.clone())).or_insert_with(|| unit.clone());
+            if known != unit {
+                return Err(Fault::plain(format!(
+                    "`run` printed {metric} in \"{unit}\", which does not convert to the \"{known}\" of earlier runs"
+                )));
+            }
+        }
+        Ok(readings)
     }
 
     /// The programs of a cell that was planned, and whose configuration still stands.

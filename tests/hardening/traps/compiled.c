@@ -39,6 +39,16 @@ stop:
     return value;
 }
 
+APART static long by_distances(long which)
+{
+    static const int distances[] = {0, &&second - &&first};
+    goto *(&&first + distances[which]);
+first:
+    return input;
+second:
+    return input * input;
+}
+
 APART static long add_all(int count, ...)
 {
     va_list arguments;
@@ -73,7 +83,7 @@ int check(void)
 
     if (chosen + a + b + c + d + e + f + g != 20 + 5 + 8 + 21 + 219)
         return 1;
-    if (interpret((const unsigned char[]){1, 2, input - 2, 0}) != 14)
+    if (interpret((const unsigned char[]){1, 2, input - 2, 0}) != 14 || by_distances(input - 2) != 9)
         return 2;
     if (add_pointer(3, 1.0, 2.0, 4.0) != 7 || variable_frame(input) != 166 || wide / (wide >> 3) != 8)
         return 3;

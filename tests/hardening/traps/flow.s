@@ -20,6 +20,11 @@ function leaves_the_file
     js abs@PLT
     ret
 
+function dead_code
+    ret
+    mov 8(%rsp), %rax
+    ret
+
 function check
     push $4
     call pops_its_argument

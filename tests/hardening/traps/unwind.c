@@ -39,7 +39,7 @@ APART static int leaf(int which)
     switch (which) {
     case 0: return input * 3;
     case 1: return input + 9;
-    case 2: return 1000 / input;
+    case 2: return 1000 / which;
     case 3: return input ^ 1;
     case 4: return input - 7;
     default: return 0;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::doubt::{Doubt, GUESSED, UNKNOWN};
+use crate::program::effects::RSP;
 use crate::program::{Flow, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +82,9 @@ impl Graph {
             // Outside a compiler's functions, a label whose address is taken may as well be called.
             let open =
                 first.global || first.taken && (first.entry || !program.is_compiled(block.insts.start));
-            let adds = if open || unexplained {
+            let adds = if (unexplained || first.obscure) && !first.entry {
+                UNKNOWN | RSP
+            } else if open || unexplained {
                 UNKNOWN
             } else if first.taken {
                 GUESSED

@@ -13,6 +13,7 @@ use super::thunks::{ret, shared};
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::{Flow, Inst, Program, past_prefixes};
+use crate::text::Source;
 
 /// Visible to other modules, so that a process has one word for each thread.
 const DEPTH: &str = "__spectax_call_depth";
@@ -32,12 +33,17 @@ pub(super) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
             }
             let unwind = |bytes| edits.unwind(index, bytes);
             let (save, restore) = saving(keep_flags, &unwind);
-            edits.on_entry(index, &edits.att(index, &format!("{save}\nsarq $5, %fs:(%rax)\n{restore}")));
+            // A debugger that steps over a breakpoint on `pushfq` would have its trap flag restored later.
+            let first = if keep_flags { "nop\n" } else { "" };
+            edits.on_entry(
+                index,
+                &edits.att(index, &format!("{first}{save}\nsarq $5, %fs:(%rax)\n{restore}")),
+            );
         }
         if inst.flow == Flow::Return {
             let thunk = return_thunk(&mut edits, policy, keep_flags, inst.popped());
             edits.replace(index, &format!("jmp {thunk}"));
-        } else if is_tail_call(program, index) && !has_left(program, index) {
+        } else if is_tail_call(program, index, red_zone[inst.function]) && !has_left(program, index) {
             if keep_flags && red_zone[inst.function] {
                 return Err(program.refuse(
                     index,
@@ -113,16 +119,31 @@ fn is_accounted(program: &Program, start: usize) -> bool {
     false
 }
 
-fn is_tail_call(program: &Program, index: usize) -> bool {
+fn is_tail_call(program: &Program, index: usize, red_zone: bool) -> bool {
     let inst = &program.insts[index];
     match (inst.flow, inst.target) {
         (Flow::Jump | Flow::Conditional, Some(target)) => {
             program.insts[target].entry && !program.function(target).own && !loops_back(program, inst, target)
         }
         (Flow::Jump | Flow::Conditional, None) => inst.destination.is_none(),
-        (Flow::IndirectJump, _) => program.is_compiled(index) && program.function(index).taken.is_empty(),
+        (Flow::IndirectJump, _) if program.is_compiled(index) => {
+            // A switch has its table next, or its frame still. To take a computed `goto` for a tail call only
+            // brings the refill sooner, as long as the thunk's call overwrites nothing.
+            let source = program.source;
+            let stays = source.contexts[inst.first].in_frame
+                || inst.last + 1 < source.statements.len() && source.is(inst.last + 1, ".section");
+            program.function(index).taken.is_empty()
+                || source.remark(inst.last).contains("TAILCALL")
+                || !stays && !red_zone && !is_clangs_label(source, inst.last + 1)
+        }
         _ => false,
     }
+}
+
+/// Clang marks every tail call, so an unmarked jump before one of its labels is none.
+fn is_clangs_label(source: &Source, statement: usize) -> bool {
+    statement < source.statements.len()
+        && [".LBB", ".Ltmp", ".Lfunc_end"].iter().any(|start| source.words(statement).0.starts_with(start))
 }
 
 /// Whether a jump to a function's first instruction names a label behind the function's own.
@@ -148,6 +169,9 @@ fn has_left(program: &Program, index: usize) -> bool {
 fn functions_using_the_red_zone(program: &Program) -> Vec<bool> {
     let mut using = vec![false; program.functions.len()];
     for inst in &program.insts {
+        // With a copy of %rsp, there is no telling.
+        using[inst.function] |=
+            program.functions[inst.function].compiled && inst.code.op1_register() == Register::RSP;
         using[inst.function] |= inst.code.memory_base() == Register::RSP
             && inst.code.memory_displacement64().cast_signed() < 0
             && inst.code.op0_register() != Register::RSP;

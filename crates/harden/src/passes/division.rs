@@ -8,8 +8,8 @@ use super::operand::{RED_ZONE, fetch};
 use super::{att_name, mnemonic};
 use crate::Error;
 use crate::edit::Edits;
-use crate::program::effects::{GENERAL, RSP, general, is_high_byte, lowest_register};
-use crate::program::{Program, SET_FOR_CALL};
+use crate::program::effects::{general, is_high_byte, lowest_register};
+use crate::program::{BORROWABLE, Program, SET_FOR_CALL};
 
 pub(super) fn from_registers<'a>(program: &'a Program<'a>, _: &Policy) -> Result<Edits<'a>, Error> {
     let mut edits = Edits::new(program);
@@ -18,7 +18,7 @@ pub(super) fn from_registers<'a>(program: &'a Program<'a>, _: &Policy) -> Result
         .filter(|(_, inst)| (inst.is(Mnemonic::Div) || inst.is(Mnemonic::Idiv)) && inst.has_memory_operand())
     {
         let free = lowest_register(
-            GENERAL & !(RSP | SET_FOR_CALL | general(Register::RDX) | program.live_after()[index]),
+            BORROWABLE & !(SET_FOR_CALL | general(Register::RDX) | program.live_after()[index]),
         );
         let whole = free.unwrap_or(Register::RCX);
         let size = inst.code.memory_size().size();

@@ -13,8 +13,8 @@ use super::operand::{RED_ZONE, fetch};
 use super::thunks::{call_over_trap, shared};
 use crate::Error;
 use crate::edit::Edits;
-use crate::program::effects::{GENERAL, RSP, general, lowest_register};
-use crate::program::{Flow, Program, SET_FOR_CALL};
+use crate::program::effects::{general, lowest_register};
+use crate::program::{BORROWABLE, Flow, Program, SET_FOR_CALL};
 
 pub(super) fn rewrite<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
     let (mut edits, retpoline) = (Edits::new(program), policy.has(Part::Retpoline));
@@ -55,7 +55,7 @@ fn free_register(program: &Program, index: usize) -> Option<Register> {
     }
     // What only forms the operand's address is free once the target is loaded.
     let addresses = program.effects()[index].addresses;
-    let free = GENERAL & !RSP & !(SET_FOR_CALL & !addresses) & !program.live_after()[index];
+    let free = BORROWABLE & !(SET_FOR_CALL & !addresses) & !program.live_after()[index];
     lowest_register(if free & general(Register::R11) != 0 { general(Register::R11) } else { free })
 }
 

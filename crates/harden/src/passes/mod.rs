@@ -8,10 +8,13 @@ mod indirect;
 mod notes;
 mod operand;
 mod plain;
+mod prologue;
 mod seses;
 mod thunks;
 
 use mitigations::policy::{Part, Policy};
+
+pub(crate) use prologue::mark_prologues;
 
 use crate::Error;
 use crate::edit::Edits;

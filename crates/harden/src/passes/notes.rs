@@ -12,7 +12,9 @@ const FEATURE_PROPERTY: [u8; 8] = [0x02, 0x00, 0x00, 0xc0, 4, 0, 0, 0];
 
 /// Clears `features` in the note, if the text has one.
 pub(super) fn withdraw(edits: &mut Edits, features: u8) {
-    let Some((marks, bytes)) = edits.program.property_note() else { return };
+    let Some((marks, bytes)) = edits.program.property_note().map(|note| (&note.marks, &note.bytes)) else {
+        return;
+    };
     for at in memchr::memmem::find_iter(bytes, &FEATURE_PROPERTY).map(|start| start + FEATURE_PROPERTY.len())
     {
         let offset = |position: usize| {

@@ -83,6 +83,8 @@ pub(crate) struct Inst {
     pub jumped_to: bool,
     /// An indirect branch may lead here.
     pub taken: bool,
+    /// That is through an unusual table of distances, which cannot be followed in the finished bytes.
+    pub obscure: bool,
     /// A function starts here.
     pub entry: bool,
     /// Other files can name it.
@@ -132,6 +134,7 @@ impl Inst {
             falls: false,
             jumped_to: false,
             taken: false,
+            obscure: false,
             entry: false,
             global: false,
             recorded: false,

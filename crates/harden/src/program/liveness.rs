@@ -15,6 +15,8 @@ use crate::text::{Token, tokens};
 /// Those that are neither kept for a caller by the usual convention, nor used to return a value.
 const SCRATCH: Locations =
     general(RSI) | general(RDI) | general(R8) | general(R9) | general(R10) | general(R11);
+/// What may be borrowed where it is dead. An unwinder or a debugger may still want any other.
+pub(crate) const BORROWABLE: Locations = SCRATCH | general(RAX) | general(RCX) | general(RDX);
 /// A call may read its arguments, and an exception may need all that it keeps.
 const AT_CALL: Locations = GENERAL & !general(R11);
 

@@ -16,7 +16,7 @@ use iced_x86::Mnemonic;
 
 pub(crate) use functions::Function;
 pub(crate) use instruction::{Flow, Inst, Thunk};
-pub(crate) use liveness::SET_FOR_CALL;
+pub(crate) use liveness::{BORROWABLE, SET_FOR_CALL};
 pub(crate) use probe::Address;
 pub(crate) use references::{Pin, past_prefixes};
 
@@ -173,13 +173,9 @@ impl<'a> Program<'a> {
             .then(|| (start, piece.slice(start, end)))
     }
 
-    /// The statements of the note on properties, each with its offset, and the note's bytes.
-    pub fn property_note(&self) -> Option<(&[(u64, usize)], &[u8])> {
-        self.probe
-            .pieces
-            .iter()
-            .find(|piece| !piece.executable)
-            .map(|piece| (&piece.marks[..], &piece.bytes[..]))
+    /// The section that holds the note on properties.
+    pub fn property_note(&self) -> Option<&Piece> {
+        self.probe.pieces.iter().find(|piece| !piece.executable)
     }
 
     pub fn refuse(&self, index: usize, reason: impl Into<String>) -> Error {
@@ -239,6 +235,7 @@ fn link(source: &Source, probe: &Probe, references: &References, insts: &mut [In
         let Some(index) = inst_at(source, probe, insts, address) else { continue };
         let fallen_into = index.checked_sub(1).is_some_and(|before| insts[before].falls);
         let inst = &mut insts[index];
+        inst.obscure |= uses.taken && uses.in_difference;
         inst.recorded |= uses.recorded && fallen_into;
         // Code that only a table leads to must be entered through that table.
         inst.taken |= uses.taken || uses.recorded && !fallen_into;

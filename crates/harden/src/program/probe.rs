@@ -50,12 +50,12 @@ pub(super) enum RelocationKind {
 }
 
 /// An executable section, or the note on properties.
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub index: usize,
     pub executable: bool,
     pub bytes: Vec<u8>,
     /// In order of offset.
-    pub relocations: Vec<Relocation>,
+    relocations: Vec<Relocation>,
     /// The offset of each marked statement, and its index, in order.
     pub marks: Vec<(u64, usize)>,
 }
@@ -67,7 +67,7 @@ pub(super) struct Probe {
 }
 
 impl Piece {
-    pub fn relocations_in(&self, start: u64, end: u64) -> &[Relocation] {
+    pub(super) fn relocations_in(&self, start: u64, end: u64) -> &[Relocation] {
         let from = |offset| self.relocations.partition_point(|relocation| relocation.offset < offset);
         &self.relocations[from(start)..from(end)]
     }

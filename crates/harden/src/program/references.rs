@@ -177,7 +177,9 @@ impl<'a> References<'a> {
                 .iter()
                 .filter_map(|&token| Some((token, self.resolve(statement, token)?)))
                 .collect();
-            let in_difference = places.len() > 1;
+            let wide = word == ".quad" && expression.contains(&Token::Other(b'-'));
+            let in_difference =
+                (places.len() > 1 || wide) && source.contexts[statement].section != Section::Exceptions;
             // A landing pad is given by its distance from the start of its function.
             places.truncate(if source.contexts[statement].section == Section::Exceptions {
                 1

@@ -21,7 +21,10 @@ fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'stati
         return Vec::new();
     }
     let unset = |option: &&&str| {
-        !arguments.words.iter().any(|word| word.contains(option.split('=').next().unwrap_or(option)))
+        // Clang refuses any -mllvm beside -fembed-bitcode.
+        !arguments.words.iter().any(|word| {
+            word.contains(option.split('=').next().unwrap_or(option)) || word.starts_with("-fembed-bitcode")
+        })
     };
     let (clang, branches_cost) = (family == Family::Clang, policy.has(Part::Branch));
     let llvm = LLVM_TUNING
@@ -49,7 +52,7 @@ pub(super) fn additions(arguments: &Arguments, options: &Options, family: Family
     let mut added = match family {
         // Clang's LTO makes its code inside the linker, where there is no assembler to stand in for.
         Family::Clang => [
-            &["--start-no-unused-arguments", "-fno-integrated-as", "-fno-lto"],
+            &["--start-no-unused-arguments", "-fno-integrated-as", "-fno-lto", "-fno-whole-program-vtables"],
             &tuning[..],
             &["--end-no-unused-arguments"],
         ]
@@ -60,17 +63,20 @@ pub(super) fn additions(arguments: &Arguments, options: &Options, family: Family
         }
         Family::Gcc => tuning,
     };
+    // The GNU assembler misreads some of Clang's Intel syntax, so only inline assembly keeps it.
+    let syntax = arguments.words.iter().rfind(|word| word.starts_with("-masm="));
+    if family == Family::Clang
+        && syntax.is_some_and(|syntax| syntax == "-masm=intel")
+        && arguments.stage != Stage::Assembly
+    {
+        added.splice(1..1, ["-masm=att", "-Xclang", "-inline-asm=intel"]);
+    }
     // libgcc's helpers, such as 128-bit division, would otherwise be copied into the program unhardened.
     let own_runtime = ["-static", "-static-pie", "-static-libgcc", "-nostdlib", "-nodefaultlibs", "-r"]
         .iter()
         .any(|option| arguments.has(option));
-    let headers = arguments.sources.is_empty()
-        && arguments.others.iter().all(|path| {
-            path.extension().is_some_and(|ending| ending.to_string_lossy().starts_with(['h', 'H']))
-        });
     if arguments.stage == Stage::Link
         && !own_runtime
-        && !headers
         && !arguments.words.iter().any(|word| word.contains("-rtlib"))
     {
         added.push("-Wl,--push-state,--as-needed,-lgcc_s,--pop-state");

@@ -13,8 +13,13 @@ const WITH_VALUE: &[&str] = &[
     "--serialize-diagnostics", "-rpath",
 ];
 
-const SOURCES: &[&str] =
-    &["c", "i", "cc", "cp", "cpp", "cxx", "c++", "C", "CPP", "ii", "m", "mm", "s", "S", "sx", "ll"];
+const SOURCES: &[&str] = &[
+    "c", "i", "cc", "cp", "cpp", "cxx", "c++", "C", "CPP", "ii", "m", "mm", "s", "S", "sx", "ll", "cppm",
+    "ccm", "cxxm", "c++m", "ixx", "pcm",
+];
+
+/// A header is precompiled, which makes no code.
+const HEADERS: &[&str] = &["h", "hh", "hpp", "hxx", "h++", "H", "tcc"];
 
 /// How far the driver goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,15 +70,15 @@ impl Arguments {
             };
             let stage = match &*word {
                 "-E" | "-M" | "-MM" | "-fsyntax-only" | "-###" | "--version" | "--help" | "--analyze"
-                | "--precompile" => Stage::Nothing,
+                | "--precompile" | "-emit-ast" | "--preprocess" => Stage::Nothing,
                 word if word.starts_with("-print-")
                     || word.starts_with("--print-")
                     || matches!(word, "-dumpversion" | "-dumpmachine") =>
                 {
                     Stage::Nothing
                 }
-                "-S" => Stage::Assembly,
-                "-c" => Stage::Object,
+                "-S" | "--assemble" => Stage::Assembly,
+                "-c" | "--compile" => Stage::Object,
                 _ => Stage::Link,
             };
             read.stage = read.stage.min(stage);
@@ -89,7 +94,13 @@ impl Arguments {
                 let by_name =
                     path.extension().is_some_and(|ending| SOURCES.iter().any(|known| ending == *known));
                 let compiled = language.as_ref().map_or(by_name, |language| !language.ends_with("-header"));
-                if compiled { &mut read.sources } else { &mut read.others }.push(path.to_owned());
+                let header = language.as_ref().map_or(
+                    path.extension().is_some_and(|ending| HEADERS.iter().any(|known| ending == *known)),
+                    |_| !compiled,
+                );
+                if !header {
+                    if compiled { &mut read.sources } else { &mut read.others }.push(path.to_owned());
+                }
             }
         }
         read
@@ -99,8 +110,9 @@ impl Arguments {
         self.words.iter().any(|word| word == option)
     }
 
-    /// The archives that its `-l` options may find in the folders of its `-L` options.
-    pub fn archives(&self) -> Vec<PathBuf> {
+    /// Whatever may be a file that it links: those that it names, to the linker too, and what its `-l` options
+    /// may find in the folders of its `-L` options.
+    pub fn linked(&self) -> Vec<PathBuf> {
         let values = |option: &'static str| {
             let words = self.words.iter().enumerate();
             words.filter_map(move |(index, word)| {
@@ -111,9 +123,12 @@ impl Arguments {
                     .map(String::as_str))
             })
         };
-        values("-l")
-            .flat_map(|name| values("-L").map(move |folder| Path::new(folder).join(format!("lib{name}.a"))))
-            .collect()
+        let file = |name: &str| name.strip_prefix(':').map_or_else(|| format!("lib{name}.a"), str::to_owned);
+        let found =
+            values("-l").flat_map(|name| values("-L").map(move |folder| Path::new(folder).join(file(name))));
+        let direct =
+            values("-Wl,").flat_map(|words| words.split(',')).chain(values("-Xlinker")).map(PathBuf::from);
+        self.others.iter().cloned().chain(found).chain(direct).collect()
     }
 
     /// The files that the command writes, if it stops before linking or is told where to write.

@@ -10,7 +10,7 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 use super::scripts::real_program;
-use super::{OPTIONS_VARIABLE, arguments, exit_code, failed};
+use super::{OPTIONS_VARIABLE, arguments, dialect, exit_code, failed};
 use crate::assembler::as_input;
 use crate::{Assembler, Error, Layout, Options, text};
 
@@ -129,6 +129,7 @@ pub(super) fn assemble_with(program: &Path, arguments: &[OsString], options: &Op
     for (name, text) in names.iter().zip(&texts) {
         whole.extend([text::named(name, "").as_bytes(), text, b"\n"].concat());
     }
+    let whole = dialect::for_gnu(&whole);
     let assembler = Assembler { program: program.to_owned(), options: meaning };
     let output = all.iter().skip_while(|option| *option != "-o").nth(1).map_or(Path::new("a.out"), Path::new);
     let hardened = match crate::harden(&whole, &names[0], &assembler, options, Layout::SameLine) {
@@ -163,6 +164,7 @@ pub(super) fn harden_with(
 ) -> Result<(), Error> {
     let text = read(input.as_os_str()).map_err(failed(format!("read {}", input.display())))?;
     let name = input.to_string_lossy();
+    let text = dialect::for_gnu(&text);
     let hardened = crate::harden(&text, &name, assembler, options, Layout::Lines)?;
     let hardened = hardened.as_ref().unwrap_or(&text);
     // Only an outcome that assembles is written.

@@ -65,7 +65,9 @@ pub fn compile(options: &Options, command: &[OsString]) -> Result<u8, Error> {
         OPTIONS_VARIABLE,
         assembler::Settings { options: options.clone(), folder: folder.path().to_owned() }.to_json(),
     );
-    driver.env("CCACHE_DISABLE", "1").args(given).args(additions(&arguments, options, family));
+    // After `--`, every word is a file.
+    let (own, files) = given.split_at(given.iter().position(|word| word == "--").unwrap_or(given.len()));
+    driver.env("CCACHE_DISABLE", "1").args(own).args(additions(&arguments, options, family)).args(files);
 
     if arguments.stage == Stage::Assembly {
         return to_assembly(&mut driver, &arguments, options, run);
@@ -104,11 +106,7 @@ fn check(arguments: &Arguments, policy: &Policy, family: Family) -> Result<(), E
     if arguments.stage != Stage::Link {
         return Ok(());
     }
-    if let Some(path) = arguments
-        .others
-        .iter()
-        .chain(&arguments.archives())
-        .find(|path| family == Family::Clang && holds_bitcode(path))
+    if let Some(path) = arguments.linked().iter().find(|path| family == Family::Clang && holds_bitcode(path))
     {
         return refuse(
             path.display().to_string(),
@@ -117,6 +115,12 @@ fn check(arguments: &Arguments, policy: &Policy, family: Family) -> Result<(), E
     }
     let for_linker =
         arguments.words.iter().flat_map(|word| word.strip_prefix("-Wl,").unwrap_or(word).split(','));
+    if policy.has(Part::CallDepth) && (arguments.has("-static") || arguments.has("-static-pie")) {
+        return refuse(
+            "a static program by `call-depth`".into(),
+            "some of its code may run before there is any thread-local storage",
+        );
+    }
     let breaks_shadow_stack =
         [Part::Retpoline, Part::ReturnThunk, Part::CallDepth].iter().any(|&part| policy.has(part));
     if breaks_shadow_stack && for_linker.into_iter().any(|word| matches!(word, "shstk" | "-zshstk")) {
@@ -137,14 +141,14 @@ fn holds_bitcode(path: &Path) -> bool {
     let in_archive = || {
         let bytes = fs::read(path).ok()?;
         let archive = object::read::archive::ArchiveFile::parse(&*bytes).ok()?;
-        Some(
-            archive
-                .members()
-                .filter_map(|member| member.ok()?.data(&*bytes).ok())
-                .any(|data| data.starts_with(MAGIC)),
-        )
+        // A thin archive holds only its members' names.
+        Some(archive.members().filter_map(Result::ok).any(|member| {
+            member.is_thin()
+                && holds_bitcode(&path.with_file_name("").join(&*String::from_utf8_lossy(member.name())))
+                || member.data(&*bytes).is_ok_and(|data| data.starts_with(MAGIC))
+        }))
     };
-    start.starts_with(MAGIC) || &start == b"!<arch>\n" && in_archive() == Some(true)
+    start.starts_with(MAGIC) || matches!(&start, b"!<arch>\n" | b"!<thin>\n") && in_archive() == Some(true)
 }
 
 /// With `-S` no assembler runs, so each output is hardened afterwards.

@@ -8,6 +8,7 @@ mod additions;
 mod arguments;
 mod assembler;
 mod compiler;
+mod dialect;
 mod scripts;
 
 use std::process::ExitStatus;

@@ -3,6 +3,7 @@
 
 mod lscpu;
 mod phoronix;
+mod rejoin;
 mod sysfs;
 
 use crate::Machine;
@@ -43,7 +44,8 @@ pub fn parse(text: &str) -> Result<Machine, Error> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let text = anstream::adapter::strip_str(&text).to_string();
     // Mail and issue trackers quote with `>`.
-    let lines: Vec<&str> = text.lines().map(|line| line.trim_start_matches('>')).collect();
+    let lines = rejoin::rejoin(text.lines().map(|line| line.trim_start_matches('>')));
+    let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
 
     let mut machine = Machine::default();
     // The forms resemble each other, so each reader hands on only the lines that it did not take.

@@ -38,6 +38,21 @@ fn marks(config: &Config) -> BTreeSet<Mark> {
     marks
 }
 
+/// A policy with a modifier has no property to verify, so its instructions are counted like a flag's.
+fn counted_marks(config: &Config) -> BTreeSet<Mark> {
+    if config.harden.as_ref().is_some_and(|policy| !policy.is_experiment()) {
+        flag_marks(config)
+    } else {
+        marks(config)
+    }
+}
+
+/// Whether `config` is judged by instructions that `all` the builds of `workload` ask for.
+pub(crate) fn lacks_contrast(config: &Config, workload: &Workload, all: &[Build]) -> bool {
+    let peers = || all.iter().filter(|peer| peer.workload.name == workload.name);
+    counted_marks(config).iter().any(|mark| peers().all(|peer| marks(peer.config).contains(mark)))
+}
+
 fn flag_marks(config: &Config) -> BTreeSet<Mark> {
     expected_marks(&[&config.cc, &config.cflags].map(|words| words.as_deref().unwrap_or_default()).join(" "))
 }
@@ -64,10 +79,9 @@ pub(crate) fn builds(config: &Config, signature: Option<&str>, all: &[Build]) ->
     if let Some(signature) = signature {
         findings.extend(own.iter().map(|build| compiler(build, signature)));
     }
-    // A policy with a modifier has no property to verify, so its instructions are counted like a flag's.
     let verifiable = config.harden.as_ref().filter(|policy| !policy.is_experiment());
     findings.extend(verifiable.iter().flat_map(|policy| verified(policy, &own)));
-    let expected = if verifiable.is_some() { flag_marks(config) } else { marks(config) };
+    let expected = counted_marks(config);
     for &mark in &expected {
         findings.extend(hardening(mark, &own, all));
     }
@@ -77,6 +91,7 @@ pub(crate) fn builds(config: &Config, signature: Option<&str>, all: &[Build]) ->
     {
         findings.extend(own.iter().map(|build| other_flags(build, all)));
     }
+    findings.extend(own.iter().filter_map(|build| variables(build, all)));
     findings.dedup();
     findings
 }
@@ -182,4 +197,19 @@ fn other_flags(build: &Build, all: &[Build]) -> Finding {
         None if build.built.code.is_empty() => build.unreadable(),
         None => Unseen(format!("the flags leave no trace that spectax can find in the code of `{name}`")),
     }
+}
+
+/// Variables that are passed to a build have not reached it if its code is that of a build with other values.
+fn variables(build: &Build, all: &[Build]) -> Option<Finding> {
+    let ours = build.config.toolchain(build.workload);
+    let names = Vec::from_iter(ours.env.keys().map(String::as_str)).join(", ");
+    let unmoved = |peer: &Build| {
+        peer.workload.name == build.workload.name
+            && peer.config.toolchain(peer.workload).env != ours.env
+            && peer.built.code == build.built.code
+    };
+    (!names.is_empty() && all.iter().any(unmoved)).then(|| match build.built.code[..] {
+        [] => build.unreadable(),
+        _ => Unseen(format!("{names} left no trace in the code of `{}`", build.workload.name)),
+    })
 }

@@ -7,7 +7,7 @@ use mitigations::Machine;
 use study::Config;
 use study::results::{Observation, State, Status};
 
-pub(crate) use builds::{Build, builds};
+pub(crate) use builds::{Build, builds, lacks_contrast};
 
 /// The outcome of checking one request.
 #[derive(Debug, PartialEq)]

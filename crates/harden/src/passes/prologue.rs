@@ -1,0 +1,31 @@
+//! Keeps breakpoints on functions working.
+//!
+//! Without optimisation, GCC leaves debuggers to find the end of a prologue by its first instructions. Those
+//! are about to change, so the end is written into the line table, as Clang does anyway.
+
+use iced_x86::{Mnemonic, Register};
+
+use crate::edit::Edits;
+
+pub(crate) fn mark_prologues(edits: &mut Edits) {
+    let (program, source) = (edits.program, edits.program.source);
+    for (index, _) in program.open().filter(|&(index, inst)| inst.entry && program.is_compiled(index)) {
+        let start = program.past_preamble(index);
+        let Some([push, frame, ..]) = program.insts.get(start..) else { continue };
+        if !(push.is(Mnemonic::Push)
+            && frame.is(Mnemonic::Mov)
+            && [push, frame].iter().all(|inst| inst.code.op0_register() == Register::RBP))
+        {
+            continue;
+        }
+        let mut body = (frame.last..source.statements.len())
+            .take_while(|&statement| !source.is(statement, ".cfi_endproc") && !source.is(statement, ".size"));
+        // With views, the code is optimised, and its variables have locations from the start.
+        if let Some(line) = body
+            .find(|&statement| source.is(statement, ".loc"))
+            .filter(|&line| !["prologue_end", "view"].iter().any(|word| source.text_of(line).contains(word)))
+        {
+            edits.rewrite(line, &format!("{} prologue_end", source.text_of(line)));
+        }
+    }
+}
