@@ -152,6 +152,46 @@ fn modifiers_leave_out_the_fences_that_they_name() {
 }
 
 #[test]
+fn fences_are_shared_without_reordering_what_others_can_see() {
+    let sandbox = Sandbox::new();
+    let hardened = |body: &str| {
+        sandbox.write(
+            "f.s",
+            format!(
+                ".ident \"GCC: test\"\n.section .rodata\ntable: .zero 64\n.text\n.globl f\nf:\n{}\nud2\n",
+                body.replace("; ", "\n")
+            ),
+        );
+        let text = sandbox.spectax("harden --policy lvi f.s").exits(0).stdout;
+        let lines = text.lines().skip(6).map(|line| line.split('#').next().unwrap().trim());
+        Vec::from_iter(lines.filter(|line| !["", "ud2"].contains(line))).join("; ").replace("lfence", "|")
+    };
+    // A lookup in a constant table waits for the next load, and then one fence serves both.
+    assert_eq!(
+        hardened(
+            "lea table(%rip),%r8; mov 8(%rsp),%eax; mov (%r8,%rax),%edx; mov 16(%rsp),%ecx; add (%r8,%rcx),%edx"
+        ),
+        "lea table(%rip),%r8; mov 8(%rsp),%eax; mov 16(%rsp),%ecx; |; mov (%r8,%rax),%edx; add (%r8,%rcx),%edx"
+    );
+    // Loads that another thread could watch keep their order, at the price of a fence.
+    assert_eq!(
+        hardened("mov 8(%rsp),%rax; mov (%rax),%edx; mov 16(%rsp),%rcx; add (%rcx),%edx"),
+        "mov 8(%rsp),%rax; |; mov (%rax),%edx; mov 16(%rsp),%rcx; |; add (%rcx),%edx"
+    );
+    // A reload passes them, but not the spill that it reads.
+    assert_eq!(
+        hardened("mov 8(%rsp),%rax; mov (%rax),%edx; mov 16(%rsp),%rcx # 8-byte Reload; add (%rcx),%edx"),
+        "mov 8(%rsp),%rax; mov 16(%rsp),%rcx; |; mov (%rax),%edx; add (%rcx),%edx"
+    );
+    assert_eq!(hardened("mov 8(%rsp),%rax; mov (%rax),%rdx; mov %rdx,16(%rsp) # 8-byte Spill; mov 16(%rsp),%rcx # 8-byte Reload; add (%rcx),%edx").matches('|').count(), 2);
+    // What comes into a loop is fenced on the way in.
+    assert_eq!(
+        hardened("1:; add (%rdi),%eax; add $4,%rdi; dec %esi; jnz 1b"),
+        "|; 1:; add (%rdi),%eax; add $4,%rdi; dec %esi; jnz 1b"
+    );
+}
+
+#[test]
 fn a_study_is_judged_by_the_verifier_over_its_libraries_too() {
     let study = |library_compiler: &str| {
         let sandbox = project();

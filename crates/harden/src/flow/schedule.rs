@@ -27,6 +27,8 @@ const WINDOW: usize = 96;
 enum Access {
     /// Nothing: it has none, or reads a constant.
     Free,
+    /// A load from a constant table: the stores, in case its index leads elsewhere.
+    Lookup,
     /// A reload: the spills to its bytes of the frame.
     Reload(i64, i64),
     /// A spill: the reloads of those bytes, and all that is `Shared`.
@@ -150,6 +152,10 @@ fn dependencies(program: &Program, accesses: &[Access], run: Range<usize>) -> Ve
             (Access::Reload(a, b), Access::Spill(c, d)) | (Access::Spill(a, b), Access::Reload(c, d)) => {
                 overlap(a..b, c..d)
             }
+            (Access::Lookup, Access::Spill(start, _)) | (Access::Spill(start, _), Access::Lookup) => {
+                start == i64::MIN
+            }
+            (Access::Lookup, _) | (_, Access::Lookup) => a.stores || b.stores,
             (Access::Free | Access::Reload(..), _) | (_, Access::Free | Access::Reload(..)) => false,
             _ => true,
         };
@@ -254,7 +260,8 @@ fn accesses(program: &Program, graph: &Graph) -> Vec<Access> {
             != 0;
         match (effects.touches_memory, effects.stores) {
             (false, _) => Access::Free,
-            (_, false) if inst.names_constant || to_table => Access::Free,
+            (_, false) if inst.names_constant && effects.addresses == 0 => Access::Free,
+            (_, false) if inst.names_constant || to_table => Access::Lookup,
             // One frame may be addressed from both %rsp and %rbp, so only offsets from the first compare.
             (_, false) if remark.ends_with(" Reload") && effects.addresses == RSP => {
                 Access::Reload(start, end)
