@@ -206,7 +206,7 @@ fn seses(facts: &Facts) -> Study {
             &[
                 "--benchmark_format=json",
                 "--benchmark_min_time=0.01s",
-                "--benchmark_filter=-threads:([2-9]|1[0-9])",
+                "--benchmark_filter=-KeyGen|SLHDSA|Scrypt|TrustToken",
             ],
         )]
     };
