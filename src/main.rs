@@ -16,6 +16,10 @@ const FAILED: u8 = 2;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
+    #[cfg(target_os = "linux")]
+    if let Some(played) = arguments.split_first().and_then(|(name, rest)| agent::guest::play(name, rest)) {
+        return if played.is_ok() { ExitCode::SUCCESS } else { ExitCode::from(FAILED) };
+    }
     let outcome = match arguments.split_first() {
         // The compiler wrapper has compilers run this same program as their assembler.
         Some((name, rest)) if harden::wrapper::is_assembler(name) => {

@@ -15,6 +15,8 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Progress {
     bar: ProgressBar,
+    /// Starts each line, where several machines share the log.
+    prefix: String,
     /// When the last line went to the log, and whether it was about the rounds.
     logged: Option<(Instant, bool)>,
     /// The failures that have been mentioned. The report has them all, with their output.
@@ -22,11 +24,14 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    /// One of several machines has a `host` name, and no bar.
+    pub fn new(host: Option<String>) -> Self {
         let style = ProgressStyle::with_template("[{bar:24}] {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_bar());
         Self {
-            bar: ProgressBar::new(STEPS.into()).with_style(style.progress_chars("=> ")),
+            bar: if host.is_some() { ProgressBar::hidden() } else { ProgressBar::new(STEPS.into()) }
+                .with_style(style.progress_chars("=> ")),
+            prefix: host.map(|host| format!("{host}: ")).unwrap_or_default(),
             logged: None,
             failed: HashSet::new(),
         }
@@ -42,16 +47,25 @@ impl Progress {
                 let left = Span(Duration::from_secs(left.as_secs() + 1));
                 self.update(&format!("round {round} of {rounds}, about {left} left"), true);
             }
-            Event::Note(note) => self.bar.suspend(|| say(&format!("note: {note}"))),
+            Event::Booting(config) if self.bar.is_hidden() => self.say(&format!("booting for {config}")),
+            Event::Booting(config) => {
+                self.bar.set_message(printable(&format!("{}: {config}", self.bar.message())))
+            }
+            Event::Note(note) => self.say(&format!("note: {note}")),
+            Event::Warning(warning) => self.say(&format!("warning: {warning}")),
             Event::Failed(failure) => {
                 let line =
                     format!("failed: {} under {}: {}", failure.workload, failure.config, failure.message);
                 if self.failed.insert(line.clone()) {
                     let output = failure.output.lines().map(|line| format!("\n  | {line}"));
-                    self.bar.suspend(|| say(&output.fold(line, |all, more| all + &more)));
+                    self.say(&output.fold(line, |all, more| all + &more));
                 }
             }
         }
+    }
+
+    fn say(&self, text: &str) {
+        self.bar.suspend(|| say(&format!("{}{text}", self.prefix)));
     }
 
     fn update(&mut self, message: &str, measuring: bool) {
@@ -62,7 +76,7 @@ impl Progress {
             .is_none_or(|(at, was_measuring)| at.elapsed() >= LOG_EVERY || was_measuring != measuring)
         {
             self.logged = Some((Instant::now(), measuring));
-            say(message);
+            self.say(message);
         }
     }
 }

@@ -1,61 +1,98 @@
 //! Turns the arguments that `plan` and `run` share into a study.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use runner::{Request, Session};
-use study::presets::{FIRST_RUN, Preset, SESES, SWITCHES};
-use study::{Command, Study};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+use runner::{Destination, Request, Session};
+use study::presets::{Facts, PRESETS, Preset, SESES};
+use study::{Command, MOST_ROUNDS, Span, Study, Target, TargetKind, Workload};
 
-use crate::cli::Choice;
+use super::place::Place;
+
+/// Which study, where, and how long.
+#[derive(Args)]
+pub struct Choice {
+    /// A study file
+    study: Option<PathBuf>,
+    /// A ready-made study
+    #[arg(long, value_name = "NAME", conflicts_with = "study", value_parser = PossibleValuesParser::new(PRESETS.iter().map(|preset| preset.name)))]
+    preset: Option<String>,
+    /// The source tree that the preset `seses` builds [default: the current folder]
+    #[arg(long, value_name = "FOLDER", requires = "preset")]
+    source: Option<PathBuf>,
+    /// The number of rounds [default: sized by a pilot]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_ROUNDS)))]
+    rounds: Option<u32>,
+    /// As many rounds as fit into this time, such as 90s or 20m
+    #[arg(long, conflicts_with = "rounds")]
+    time: Option<Span>,
+    /// Measure these suites or workloads of `spectax list`, instead of the study's own
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "command")]
+    suite: Vec<String>,
+    /// Measure this command, instead of the study's workloads
+    #[arg(last = true)]
+    command: Vec<String>,
+    #[command(flatten)]
+    place: Place,
+}
+
+/// A study, or a preset that still needs to see its machine.
+pub struct Chosen<'a> {
+    choice: &'a Choice,
+    here: PathBuf,
+    dir: PathBuf,
+    suite: Vec<Workload>,
+    /// A preset's study is the one for a machine that nothing is known of.
+    study: Study,
+    preset: Option<&'static Preset>,
+}
 
 impl Choice {
-    pub fn request(&self, session: &mut Session) -> Result<Request> {
-        let request = self.resolve(session)?;
-        ensure!(
-            request.dir.to_str().is_some(),
-            "the name of the folder {} is not UTF-8, so results cannot record it",
-            request.dir.display()
-        );
-        Ok(request)
+    /// Whether the user has named what to measure, or where.
+    pub fn is_particular(&self) -> (bool, bool) {
+        (!self.command.is_empty() || !self.suite.is_empty(), self.place.is_guest())
     }
 
-    fn resolve(&self, session: &mut Session) -> Result<Request> {
+    /// Reads and checks the study. Without one, the preset is `default`.
+    pub fn read(&self, default: &str) -> Result<Chosen<'_>> {
         let here = std::env::current_dir().context("cannot tell the current folder")?;
-        let adjust = |study: &mut Study| {
-            if self.rounds.is_some() || self.time.is_some() {
-                (study.rounds, study.time) = (self.rounds, self.time);
-            }
-            if !self.command.is_empty() {
-                study.measure_only(Command::typed(self.command.clone()), here.clone());
-            }
-        };
+        let suite = Workload::chosen(&self.suite).map_err(|why| anyhow!(why))?;
+        let mut chosen =
+            Chosen { choice: self, dir: here.clone(), here, suite, study: Study::default(), preset: None };
         if let Some(path) = &self.study {
-            let study = study::load(path, adjust)?;
-            let folder = here.join(path.parent().unwrap_or(Path::new("")));
-            return Ok(Request { study, dir: folder.canonicalize().unwrap_or(folder), preset: None });
-        }
-        let name = match (self.preset.as_deref(), self.command.is_empty()) {
-            (None, true) => FIRST_RUN,
-            (None | Some(SWITCHES), false) => SWITCHES,
-            (Some(name), true) => name,
-            (Some(name), false) => {
-                bail!("the preset `{name}` builds its own programs; leave --preset out to measure a command")
+            let folder = chosen.here.join(path.parent().unwrap_or(Path::new("")));
+            chosen.dir = folder.canonicalize().unwrap_or(folder);
+            chosen.study = study::load(path, |study| chosen.adjust(study))?;
+        } else {
+            let name = self.preset.as_deref().unwrap_or(default);
+            let preset = Preset::find(name).context("no preset has that name")?;
+            let mut study = preset.study(&Facts::default());
+            if self.is_particular().0 && study.configs.iter().any(study::Config::changes_builds) {
+                bail!(
+                    "the preset `{name}` builds its own programs; leave --preset out to measure something else"
+                );
             }
-        };
-        let tree = self.tree(name, &here)?;
-        let mut study =
-            Preset::find(name).context("no preset has that name")?.study(&session.facts(tree.as_deref())?);
-        adjust(&mut study);
-        study.check()?;
-        Ok(Request { study, dir: tree.unwrap_or(here), preset: Some(name.to_owned()) })
+            chosen.dir = self.tree(name, &chosen.here)?;
+            chosen.adjust(&mut study);
+            study.check()?;
+            (chosen.study, chosen.preset) = (study, Some(preset));
+        }
+        let dir = &chosen.dir;
+        ensure!(
+            dir.to_str().is_some(),
+            "the name of the folder {} is not UTF-8, so results cannot record it",
+            dir.display()
+        );
+        Ok(chosen)
     }
 
-    /// The source tree that a preset builds, if it builds one.
-    fn tree(&self, preset: &str, here: &Path) -> Result<Option<PathBuf>> {
+    /// The source tree that a preset builds, or else the current folder.
+    fn tree(&self, preset: &str, here: &Path) -> Result<PathBuf> {
         if preset != SESES {
             ensure!(self.source.is_none(), "the preset `{preset}` takes no --source");
-            return Ok(None);
+            return Ok(here.to_owned());
         }
         let tree = self.source.as_ref().map_or(here.to_owned(), |source| here.join(source));
         let has_headers = ["include", "src/include"]
@@ -66,6 +103,64 @@ impl Choice {
             "{} is no BoringSSL tree; name one with --source",
             tree.display()
         );
-        Ok(Some(tree.canonicalize()?))
+        Ok(tree.canonicalize()?)
+    }
+}
+
+impl Chosen<'_> {
+    /// Applies the command line.
+    fn adjust(&self, study: &mut Study) {
+        let choice = self.choice;
+        if choice.rounds.is_some() || choice.time.is_some() {
+            (study.rounds, study.time) = (choice.rounds, choice.time);
+        }
+        choice.place.apply(&mut study.target, &self.here);
+        if !self.suite.is_empty() {
+            study.replace_workloads(self.suite.clone());
+        }
+        if choice.command.is_empty() {
+            return;
+        }
+        let (command, Target { kind, files, .. }) =
+            (Command::typed(choice.command.clone()), &mut study.target);
+        if *kind != TargetKind::Ssh {
+            return study.measure_only(command, self.here.clone());
+        }
+        // The current folder may be anything, so another machine gets only what the command names.
+        if choice.study.is_none() {
+            let words = choice.command.iter().flat_map(|word| word.split_whitespace()).map(PathBuf::from);
+            let is_below = |path: &PathBuf| {
+                path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+            };
+            *files = Some(
+                words.filter(|path| is_below(path) && path.file_name().is_some() && path.exists()).collect(),
+            );
+        }
+        study.measure_only(command, ".".into());
+    }
+
+    /// The study, unless it depends on the machine.
+    pub fn fixed(&self) -> Option<&Study> {
+        self.preset.is_none().then_some(&self.study)
+    }
+
+    /// The machines that it is for.
+    pub fn destinations(&self) -> Result<Vec<Destination>> {
+        Ok(Destination::all(&self.study.target, &self.dir)?)
+    }
+
+    /// The study for the machine of `session`, or for one that cannot be reached.
+    pub fn request(&self, session: Option<&mut Session>) -> Result<Request> {
+        let mut study = self.study.clone();
+        if let Some(session) = session {
+            if let Some(preset) = self.preset {
+                study = preset.study(&session.facts((preset.name == SESES).then_some(&self.dir))?);
+                self.adjust(&mut study);
+                study.check()?;
+            }
+            session.adopt(&study)?;
+        }
+        let preset = self.preset.map(|preset| preset.name.to_owned());
+        Ok(Request { study, dir: self.dir.clone(), preset, label: None })
     }
 }

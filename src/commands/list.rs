@@ -7,7 +7,7 @@ use report::text::Page;
 use runner::Session;
 use serde::Serialize;
 use study::presets::PRESETS;
-use study::{Config, Workload};
+use study::{Config, Study, Workload};
 use workloads::BUILTINS;
 
 use crate::cli::Format;
@@ -35,7 +35,7 @@ fn entry(name: &str, about: &str, reason: Option<String>) -> Entry {
 }
 
 pub fn list(format: Format) -> Result<()> {
-    let mut session = Session::open(Default::default())?;
+    let mut session = Session::local(Default::default())?;
     let listing = Listing {
         presets: presets(&mut session)?,
         workloads: workloads(&mut session)?,
@@ -71,10 +71,12 @@ fn presets(session: &mut Session) -> Result<Vec<Entry>> {
         let preview = session.preview(&study)?;
         let compares = preview.configs.iter().skip(1).any(|forecast| forecast.obstacle.is_none());
         let usable = compares || study.workloads.iter().any(Workload::is_block);
+        let lacking = (!usable).then(|| "this machine has none of its settings".to_owned());
+        let unbootable = if study.boots() { reboot_obstacle(session)? } else { None };
         entries.push(entry(
             preset.name,
             preset.about,
-            (!usable).then(|| "this machine has none of its settings".to_owned()),
+            lacking.or(unbootable.map(|why| format!("only with --guest, as {why}"))),
         ));
     }
     Ok(entries)
@@ -99,7 +101,7 @@ fn settings(session: &mut Session) -> Result<Vec<Entry>> {
         entries.push(entry(
             &format!("process.{}", control.name()),
             control.plain(),
-            session.forecast(&config)?.obstacle,
+            session.forecast(&Study::default(), &config)?.obstacle,
         ));
     }
     let other_way = Config { smt: Some(session.machine().smt.active != Some(true)), ..optional };
@@ -108,8 +110,14 @@ fn settings(session: &mut Session) -> Result<Vec<Entry>> {
         entry(
             "smt",
             "simultaneous multithreading, for the whole machine",
-            session.forecast(&other_way)?.obstacle,
+            session.forecast(&Study::default(), &other_way)?.obstacle,
         ),
+        entry(
+            "boot",
+            "kernel parameters, with a reboot of this machine; a guest needs none",
+            reboot_obstacle(session)?,
+        ),
+        entry("manual", "a step by hand, such as a firmware update", None),
         entry("env", "environment variables", None),
         entry("cc", "the C compiler of a workload's build", None),
         entry("cflags", "the flags of that compiler", no_compiler),
@@ -118,8 +126,15 @@ fn settings(session: &mut Session) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
+fn reboot_obstacle(session: &mut Session) -> Result<Option<String>> {
+    let configs = vec![Config { boot: Some(String::new()), ..Config::default() }];
+    Ok(session.schedule(&Study { configs, ..Study::default() }, &|_| false)?.obstacle)
+}
+
 fn hardening_obstacle(session: &mut Session) -> Result<Option<String>> {
-    Ok(session.forecast(&Config { harden: Some(Part::Seses.into()), ..Config::default() })?.obstacle)
+    Ok(session
+        .forecast(&Study::default(), &Config { harden: Some(Part::Seses.into()), ..Config::default() })?
+        .obstacle)
 }
 
 fn policies(session: &mut Session) -> Result<Vec<Entry>> {

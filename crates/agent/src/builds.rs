@@ -14,7 +14,7 @@ use workloads::{Kind, PROGRAM_BINARY};
 
 use crate::exec::{Launch, Runner, Step};
 use crate::protocol::{Built, Fault, Job};
-use crate::{census, proof, scratch};
+use crate::{census, os, proof, scratch};
 
 /// Stands in for the time of day in builds, so that a resumed run can tell that it built the same program.
 const BUILD_DATE: &str = "1700000000";
@@ -28,7 +28,11 @@ struct Folder {
 
 /// The builds so far. Workloads with the same build command share one.
 #[derive(Default)]
-pub(crate) struct Builds(BTreeMap<(Command, Toolchain), Folder>);
+pub(crate) struct Builds {
+    done: BTreeMap<(Command, Toolchain), Folder>,
+    /// A folder that lasts through boots, to build in instead of the scratch folder.
+    pub kept: Option<PathBuf>,
+}
 
 /// The command that builds a job's workload, and what its configuration adds.
 fn recipe(job: &Job) -> Option<(Command, Toolchain)> {
@@ -77,7 +81,7 @@ impl Builds {
                 Some(job.workload.dir.as_ref().map_or_else(|| job.dir.clone(), |dir| job.dir.join(dir)));
             return;
         };
-        let folder = self.0.get(&recipe);
+        let folder = self.done.get(&recipe);
         launch.cwd = folder.map(|folder| folder.path.clone());
         let Toolchain { cc, cflags, env, .. } = recipe.1;
         // The flags are set even when empty, so that none inherited by the baseline alone skew the comparison.
@@ -100,36 +104,60 @@ impl Builds {
     /// Builds a job's workload unless that is done, and inspects its binaries.
     pub fn build(&mut self, runner: &mut Runner, job: &Job, scratch: &Path) -> Result<Result<Built, Fault>> {
         let recipe = recipe(job).context("the workload has no build")?;
-        if !self.0.contains_key(&recipe) {
-            // Names of one length, so that a path compiled into a program shifts nothing.
-            let path = scratch.join(format!("build-{:06}", self.0.len()));
-            fs::create_dir(&path).with_context(|| format!("cannot create {}", path.display()))?;
-            if let Some((name, Kind::Program(source))) = job.workload.as_builtin().map(|b| (b.name, &b.kind))
-            {
-                fs::write(path.join(format!("{name}.c")), source)
-                    .with_context(|| format!("cannot write to {}", path.display()))?;
-            }
-            let wrapped = wrapped_compilers(&recipe.1, scratch)?;
-            self.0.insert(recipe.clone(), Folder { path, wrapped, outcome: Ok(()) });
-            let mut launch = Launch::default();
-            self.place(job, scratch, &mut launch);
-            launch.env.insert(
-                "SOURCE_DATE_EPOCH".to_owned(),
-                std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or(BUILD_DATE.into()),
-            );
-            let ran = runner.run(Step::new("build", &recipe.0, job.workload.build_timeout()), &launch);
-            runner.children.end_all()?;
-            self.0
-                .entry(recipe.clone())
-                .and_modify(|folder| folder.outcome = ran.map(drop).map_err(Fault::from));
+        if !self.done.contains_key(&recipe) {
+            self.make(runner, job, &recipe, scratch)?;
         }
-        let (Folder { path, outcome, .. }, binaries) = (&self.0[&recipe], binaries(job));
+        let (Folder { path, outcome, .. }, binaries) = (&self.done[&recipe], binaries(job));
         let policy = recipe.1.harden.filter(|policy| !policy.is_experiment());
         let checked = || policy.map(|policy| proof::check(path, &binaries, &policy)).unwrap_or_default();
         Ok(outcome
             .clone()
             .and_then(|()| inspect(path, &binaries))
             .map(|built| Built { checked: checked(), ..built }))
+    }
+
+    /// Runs a build, unless it was finished in an earlier boot.
+    fn make(
+        &mut self,
+        runner: &mut Runner,
+        job: &Job,
+        recipe: &(Command, Toolchain),
+        scratch: &Path,
+    ) -> Result<()> {
+        let parent = self.kept.clone().unwrap_or_else(|| scratch.to_owned());
+        // Names of one length, so that a path compiled into a program shifts nothing.
+        let path =
+            parent.join(format!("build-{:016x}", xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(recipe)?)));
+        let finished = path.with_extension("finished");
+        let wrapped = wrapped_compilers(&recipe.1, &parent)?;
+        self.done.insert(recipe.clone(), Folder { path: path.clone(), wrapped, outcome: Ok(()) });
+        if finished.exists() {
+            return Ok(());
+        }
+        if path.exists() {
+            scratch::remove(&path).with_context(|| format!("cannot clear {}", path.display()))?;
+        }
+        fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        if let Some((name, Kind::Program(source))) = job.workload.as_builtin().map(|b| (b.name, &b.kind)) {
+            fs::write(path.join(format!("{name}.c")), source)
+                .with_context(|| format!("cannot write to {}", path.display()))?;
+        }
+        let mut launch = Launch::default();
+        self.place(job, scratch, &mut launch);
+        launch.env.insert(
+            "SOURCE_DATE_EPOCH".to_owned(),
+            std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or(BUILD_DATE.into()),
+        );
+        let ran = runner.run(Step::new("build", &recipe.0, job.workload.build_timeout()), &launch);
+        runner.children.end_all()?;
+        if ran.is_ok() && self.kept.is_some() {
+            os::flush();
+            fs::write(&finished, "")?;
+        }
+        self.done
+            .entry(recipe.clone())
+            .and_modify(|folder| folder.outcome = ran.map(drop).map_err(Fault::from));
+        Ok(())
     }
 }
 

@@ -35,13 +35,29 @@ pub(crate) fn measure(
         .and_then(|()| session.run(Step { keep, ..Step::new("run", &command, workload.timeout()) }));
     let ran = session.check_server().and(ran);
     let mut statuses: Vec<String> = ran.iter().map(|finished| finished.status.clone()).collect();
-    statuses
-        .extend(session.runner.children.living().into_iter().filter_map(|pid| os::process_status(pid).ok()));
+    statuses.extend(session.servers());
     let torn_down = session.tear_down();
     runner.children.end_all()?;
 
     let outcome = ran.and_then(|finished| torn_down.map(|()| finished)).map_err(Fault::from);
     Ok((outcome.and_then(|finished| read(&finished, workload.parser, &metrics)), statuses))
+}
+
+/// Sets a workload up, lets `load` run its command from another machine, and tears it down. Gives no figures.
+pub(crate) fn host(
+    runner: &mut Runner,
+    workload: &Workload,
+    launch: &Launch,
+    load: impl FnOnce(),
+) -> Result<(Outcome, Vec<String>)> {
+    let workload = &Workload { warmup: None, ..workload.clone() };
+    let mut session = Session { runner, workload, launch, server: None };
+    let served = session.prepare().map(|()| load());
+    let served = session.check_server().and(served);
+    let statuses = session.servers();
+    let torn_down = session.tear_down();
+    runner.children.end_all()?;
+    Ok((served.and(torn_down).map(|()| Vec::new()).map_err(Fault::from), statuses))
 }
 
 /// The command that runs a built-in workload.
@@ -138,6 +154,11 @@ impl Session<'_> {
             }),
             None => Ok(()),
         }
+    }
+
+    /// The status of each process that is still running.
+    fn servers(&mut self) -> Vec<String> {
+        self.runner.children.living().into_iter().filter_map(|pid| os::process_status(pid).ok()).collect()
     }
 
     fn tear_down(&mut self) -> Result<(), Failed> {

@@ -1,16 +1,20 @@
 //! What the controller and the agent say to each other. Each request is a line of JSON, and is answered by a
-//! line that holds a `Result` of the type named below or of an error's text.
+//! line that holds a `Result` of the type named below or of an error's text. An empty line is a sign of life,
+//! which the agent returns at once.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mitigations::Machine;
+use mitigations::boot::Booted;
 use mitigations::compiler::Mark;
 use mitigations::process::{Control, Effect};
 use serde::{Deserialize, Serialize};
 use study::results::Programs;
 use study::{Config, Workload};
 use workloads::Reading;
+
+pub use crate::steering::{Charge, Readiness, Standing, Steer, Wish};
 
 /// The subcommand that makes spectax an agent.
 pub const AGENT_COMMAND: &str = "agent";
@@ -25,6 +29,22 @@ pub enum Request {
     Survey,
     /// Asks a compiler, or the default one, how it signs its output. Answer: `Result<String, String>`.
     Compiler(Option<String>),
+    /// Tells why a workload cannot run here, in the study's folder. Answer: `Option<String>`.
+    Obstacle(Box<Workload>, PathBuf),
+    /// Describes the user that the agent runs as. Answer: [`Account`].
+    Account,
+    /// From now on, has this user build and run the workloads that need no root. Answer: `()`.
+    Delegate(Account),
+    /// Tells a deputy that its own agent switches the machine for it. Answer: `()`.
+    Deputise,
+    /// From now on, builds in this folder, and uses the builds that it holds. Answer: `()`.
+    Keep(PathBuf),
+    /// Names the folder to remove as the agent ends, or none. Answer: `()`.
+    Own(Option<PathBuf>),
+    /// Waits until a machine that has just booted is quiet. Answer: `()`.
+    Settle,
+    /// Concerns reboots. Each names its own answer.
+    Steer(Steer),
     /// Takes the right to change the whole machine, until the agent ends. Answer: `()`.
     Claim,
     /// Applies a configuration and observes it. Answer: [`Seen`].
@@ -35,6 +55,11 @@ pub enum Request {
     Programs(Box<Job>),
     /// Applies a configuration, and runs a workload once. Answer: [`Measured`].
     Measure(Box<Job>),
+    /// The same, but the workload is loaded from elsewhere. Answer: `Option<Measured>`, which is `None` once it
+    /// is ready, and the outcome if it never was.
+    Host(Box<Job>),
+    /// The load has ended. Answer: `Option<Measured>`.
+    Unhost,
     /// Reads what may disturb a measurement. Answer: [`Counters`].
     Counters,
     /// Undoes this agent's changes, and whatever dead ones left. Answer: `Vec<String>`, what was undone.
@@ -73,6 +98,25 @@ pub struct Survey {
     pub process: Effects,
     /// Whether the agent may write to the machine's switches.
     pub privileged: bool,
+    /// How the machine was booted.
+    pub booted: Booted,
+    /// Whether some run has begun to reboot the machine, and has not finished.
+    pub steered: bool,
+    /// Whether this boot is one of that run's.
+    pub in_test_boot: bool,
+    /// The agent's release.
+    pub version: String,
+}
+
+/// A user, and the environment that their commands start in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Account {
+    /// The user's number; 0 for root, and wherever users have none.
+    pub user: u32,
+    /// Their groups, the primary one first.
+    pub groups: Vec<u32>,
+    /// Their environment.
+    pub env: BTreeMap<String, String>,
 }
 
 /// An observation, made from outside the process that it describes.

@@ -64,7 +64,7 @@ impl Drop for Scratch {
     }
 }
 
-fn remove(folder: &Path) -> std::io::Result<()> {
+pub(crate) fn remove(folder: &Path) -> std::io::Result<()> {
     // Some build tools make their folders read-only.
     for entry in walkdir::WalkDir::new(folder)
         .into_iter()

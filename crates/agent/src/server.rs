@@ -1,35 +1,45 @@
 //! The agent's loop: a request in, an answer out, and the machine put back at the end.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use serde_json::{Value, to_value};
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, from_value, to_value};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::builds::Builds;
+use crate::deputy::{self, Deputy};
 use crate::exec::{Launch, Runner};
-use crate::measure::measure;
-use crate::os::{self, Host, Switch};
+use crate::os::{self, Host, Steward, Switch};
 use crate::programs::Digests;
-use crate::protocol::{Job, Measured, Request, Seen, Setting, Survey};
+use crate::protocol::{Counters, Job, Measured, Request, Seen, Setting, Survey};
 use crate::scratch::{self, Scratch};
+use crate::{input, measure, needs, settle};
 
 /// A controller that is silent for this long may be gone, so the machine goes back to its owner's settings.
 /// Every request applies its configuration afresh, so nothing is lost if the controller was only paused.
 const SILENCE: Duration = Duration::from_secs(30);
 
 struct Agent {
+    requests: Receiver<String>,
     host: Host,
     runner: Runner,
+    deputy: Option<Deputy>,
+    /// Whether this is a deputy, for which another agent switches the machine.
+    is_deputy: bool,
+    /// Whether the deputy is serving a load from elsewhere.
+    hosting: bool,
     switch: Option<Switch>,
+    steward: Steward,
     scratch: Scratch,
     builds: Builds,
     digests: Digests,
+    /// The folder to remove at the end.
+    own: Option<PathBuf>,
 }
 
 /// Serves requests from standard input until it ends, or until a signal.
@@ -38,50 +48,88 @@ pub fn serve() -> Result<()> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
-    let (sender, requests) = mpsc::channel();
-    let ended = Arc::clone(&stop);
-    thread::spawn(move || {
-        let _ = io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
-        ended.store(true, Ordering::SeqCst);
-    });
-
     let mut agent = Agent {
+        requests: input::requests(Arc::clone(&stop)),
         host: Host::default(),
         runner: Runner::new(Arc::clone(&stop))?,
+        deputy: None,
+        is_deputy: false,
+        hosting: false,
         switch: None,
+        steward: Steward::default(),
         scratch: Scratch::default(),
         builds: Builds::default(),
         digests: Digests::default(),
+        own: None,
     };
     let mut heard = Instant::now();
     while !stop.load(Ordering::SeqCst) {
-        match requests.recv_timeout(Duration::from_millis(100)) {
+        match agent.requests.recv_timeout(Duration::from_millis(100)) {
             Ok(line) => {
-                let answer = agent.answer(&line).map_err(|error| format!("{error:#}"));
+                let answer = agent.answer(&line);
                 // What was cut short is neither a sample nor a failure, so it gets no answer.
-                if stop.load(Ordering::SeqCst) || writeln!(io::stdout(), "{}", to_value(answer)?).is_err() {
+                if stop.load(Ordering::SeqCst) || reply(answer).is_err() {
                     break;
                 }
                 heard = Instant::now();
             }
-            Err(RecvTimeoutError::Timeout) if heard.elapsed() > SILENCE => agent.put_back()?,
+            Err(RecvTimeoutError::Timeout) if heard.elapsed() > SILENCE && !agent.hosting => {
+                agent.put_back()?
+            }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
+    agent.deputy = None;
+    if let Some(folder) = &agent.own {
+        // The controller removes what is left, if it can still reach the machine.
+        let _ = scratch::remove(folder);
+    }
     agent.put_back()
+}
+
+fn reply(answer: Result<Value>) -> Result<()> {
+    let line = to_value(answer.map_err(|error| format!("{error:#}")))?.to_string() + "\n";
+    Ok(io::stdout().write_all(line.as_bytes())?)
 }
 
 impl Agent {
     fn answer(&mut self, line: &str) -> Result<Value> {
-        Ok(match serde_json::from_str(line)? {
-            Request::Survey => {
-                let Seen { machine, process, .. } = self.observe(&Setting::default())?;
-                to_value(Survey { machine, process, privileged: self.host.may_switch() })?
-            }
+        let request = serde_json::from_str(line).context("the controller is another release of spectax")?;
+        if let Some(answer) = self.delegate(&request)? {
+            return Ok(answer);
+        }
+        Ok(match request {
+            Request::Survey => to_value(self.survey()?)?,
             Request::Compiler(cc) => to_value(Builds::signature(&mut self.runner, cc.as_deref()))?,
+            Request::Obstacle(workload, dir) => to_value(needs::obstacle(&mut self.runner, &workload, &dir))?,
+            Request::Account => to_value(deputy::account())?,
+            Request::Delegate(account) => {
+                self.deputy = Some(Deputy::start(&account)?);
+                Value::Null
+            }
+            Request::Deputise => {
+                self.is_deputy = true;
+                Value::Null
+            }
+            Request::Keep(folder) => {
+                // Root must not run what a user could have replaced.
+                self.builds.kept = Some(folder).filter(|_| self.deputy.is_none());
+                Value::Null
+            }
+            Request::Own(folder) => {
+                self.own = folder;
+                Value::Null
+            }
+            Request::Settle => {
+                settle::settle(&self.host, || self.runner.is_stopping());
+                Value::Null
+            }
+            Request::Steer(steer) => self.steward.serve(steer)?,
             Request::Claim => {
-                self.switch = Some(Switch::claim(&self.host)?);
+                if self.switch.is_none() {
+                    self.switch = Some(Switch::claim(&self.host)?);
+                }
                 Value::Null
             }
             Request::Observe(setting) => to_value(self.observe(&setting)?)?,
@@ -92,7 +140,9 @@ impl Agent {
                 let launch = self.launch(&job)?;
                 to_value(self.digests.of(&job, &launch))?
             }
-            Request::Measure(job) => to_value(self.measure(&job)?)?,
+            Request::Measure(job) => to_value(self.measure(&job, false)?)?,
+            Request::Host(job) => to_value(self.measure(&job, true)?)?,
+            Request::Unhost => bail!("no workload is being served"),
             Request::Counters => to_value(self.host.counters())?,
             Request::Restore => {
                 self.put_back()?;
@@ -105,23 +155,77 @@ impl Agent {
         })
     }
 
+    /// The answer to a request that is the deputy's business.
+    fn delegate(&mut self, request: &Request) -> Result<Option<Value>> {
+        if self.deputy.is_none() {
+            return Ok(None);
+        }
+        match request {
+            Request::Compiler(_) => self.relay(request).map(Some),
+            Request::Obstacle(workload, _) if !workload.needs_root() => self.relay(request).map(Some),
+            Request::Build(job) | Request::Programs(job) if !job.workload.needs_root() => {
+                self.relay(request).map(Some)
+            }
+            Request::Observe(setting) => {
+                let refusal = self.apply(setting)?;
+                Ok(Some(to_value(Seen { refusal, ..from_value(self.relay(request)?)? })?))
+            }
+            Request::Measure(job) | Request::Host(job) if !job.workload.needs_root() => {
+                self.ensure_undisturbed()?;
+                self.apply(&job.setting)?;
+                let answer = self.relay(request)?;
+                self.hosting = answer.is_null();
+                self.ensure_undisturbed().map(|()| Some(answer))
+            }
+            Request::Unhost if std::mem::take(&mut self.hosting) => self.relay(request).map(Some),
+            Request::Keep(_) => self.relay(request).map(|_| None),
+            Request::Counters => {
+                let (theirs, ours): (Counters, _) = (from_value(self.relay(request)?)?, self.host.counters());
+                Ok(Some(to_value(Counters { own: ours.own + theirs.own, ..ours })?))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn relay(&mut self, request: &Request) -> Result<Value> {
+        self.deputy.as_mut().context("there is no deputy")?.ask(request, || self.runner.is_stopping())
+    }
+
+    fn survey(&mut self) -> Result<Survey> {
+        let Seen { machine, process, .. } = self.observe(&Setting::default())?;
+        Ok(Survey {
+            machine,
+            process,
+            privileged: self.host.may_switch(),
+            booted: self.host.booted(),
+            steered: os::is_steered(),
+            in_test_boot: os::token().is_some(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+        })
+    }
+
     fn put_back(&mut self) -> Result<()> {
         self.switch.as_mut().map_or(Ok(()), |switch| switch.restore().map(drop))
     }
 
     fn ensure_undisturbed(&self) -> Result<()> {
-        if self.switch.is_none() { Switch::ensure_free(&self.host) } else { Ok(()) }
+        if self.switch.is_none() && !self.is_deputy { Switch::ensure_free(&self.host) } else { Ok(()) }
+    }
+
+    /// Makes the changes to the whole machine. Gives the system's refusal, if any.
+    fn apply(&mut self, setting: &Setting) -> Result<Option<String>> {
+        match (&mut self.switch, setting.config.smt) {
+            (Some(switch), wanted) => switch.set(wanted),
+            (None, Some(wanted)) if !self.is_deputy && self.host.machine().smt.active != Some(wanted) => {
+                bail!("asked to switch SMT without having claimed the machine")
+            }
+            (None, _) => Ok(None),
+        }
     }
 
     /// Applies `setting`, then starts a process the way that workloads start, and looks at it.
     fn observe(&mut self, setting: &Setting) -> Result<Seen> {
-        let refusal = match (&mut self.switch, setting.config.smt) {
-            (Some(switch), wanted) => switch.set(wanted)?,
-            (None, Some(wanted)) if self.host.machine().smt.active != Some(wanted) => {
-                bail!("asked to switch SMT without having claimed the machine")
-            }
-            (None, _) => None,
-        };
+        let refusal = self.apply(setting)?;
         let machine = self.host.machine();
         let (status, mut env) = self.runner.probe(&Launch::under(&setting.config, &machine))?;
         env.retain(|name, _| setting.watch.contains(name));
@@ -134,11 +238,17 @@ impl Agent {
         Ok(launch)
     }
 
-    fn measure(&mut self, job: &Job) -> Result<Measured> {
+    /// With `hosted`, the controller is told when the workload is ready, and says when its load has ended.
+    fn measure(&mut self, job: &Job, hosted: bool) -> Result<Measured> {
         self.ensure_undisturbed()?;
         let before = self.observe(&job.setting)?;
         let launch = self.launch(job)?;
-        let (outcome, statuses) = measure(&mut self.runner, &job.workload, &launch)?;
+        let (outcome, statuses) = if hosted {
+            let load = || drop(reply(Ok(Value::Null)).map(|()| self.requests.recv()));
+            measure::host(&mut self.runner, &job.workload, &launch, load)?
+        } else {
+            measure::measure(&mut self.runner, &job.workload, &launch)?
+        };
         self.ensure_undisturbed()?;
         let machine = self.host.machine();
         let processes = statuses.iter().map(|status| os::effects(status, &machine)).collect();

@@ -3,10 +3,12 @@
 //! Nothing here reads a file or runs an instruction, so the same code judges this machine, a pasted
 //! capture and the machine described in an old results file.
 
+pub mod boot;
 pub mod capture;
 mod catalogue;
 pub mod compiler;
 pub mod cpu;
+mod finding;
 mod machine;
 mod phrases;
 pub mod policy;
@@ -15,6 +17,7 @@ mod spelling;
 mod status;
 
 pub use catalogue::Boundary;
+pub use finding::Finding;
 pub use machine::{Machine, Smt};
 pub use spelling::suggest;
 pub use status::{State, Vulnerability};

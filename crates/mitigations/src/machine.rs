@@ -21,6 +21,10 @@ pub struct Machine {
     pub cpus: Option<u32>,
     /// The microcode revision.
     pub microcode: Option<String>,
+    /// The firmware's version.
+    pub firmware: Option<String>,
+    /// The operating system, as `uname -s` names it, or `Windows`.
+    pub os: Option<String>,
     /// The kernel's release.
     pub kernel: Option<String>,
     /// Simultaneous multithreading.
@@ -85,6 +89,8 @@ impl Machine {
             cpu_id,
             cpus,
             microcode,
+            firmware,
+            os,
             kernel,
             smt,
             hypervisor,
@@ -98,6 +104,8 @@ impl Machine {
             ("the CPU's model", cpu_id),
             ("the number of CPUs", cpus.map(|cpus| cpus.to_string())),
             ("the microcode", microcode),
+            ("the firmware", firmware),
+            ("the operating system", os),
             ("the kernel", kernel),
             ("SMT activity", smt.active.map(|active| active.to_string())),
             ("SMT", smt.control),

@@ -88,7 +88,7 @@ pub(crate) fn load(path: &Path) -> Result<Data, Error> {
 impl Loader {
     fn take(&mut self, record: Record) -> Result<(), String> {
         match record {
-            Record::Header(_) => {}
+            Record::Header(_) | Record::Boot(_) | Record::Step(_) => {}
             Record::Observed(observed) => {
                 drop(self.data.observations.insert(observed.config.clone(), observed))
             }

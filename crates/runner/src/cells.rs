@@ -1,23 +1,26 @@
 //! Takes one measurement of a cell, a workload under a configuration, and decides whether it may be kept.
 
-use agent::protocol::{Fault, Job, Measured, Request as Ask, Seen};
+use std::collections::BTreeMap;
+
+use agent::protocol::{Fault, Job, Seen};
 use study::Config;
-use study::results::{Failure, Programs, Record};
+use study::results::{Boot, Failure, Programs, Record, Sample};
 use workloads::Reading;
 
 use crate::judge::{self, Finding};
-use crate::link::Link;
 use crate::prepare::Prepared;
 use crate::store::Store;
-use crate::{Error, Event, Listener, Request};
+use crate::{Error, Event, Listener, Request, Session};
 
 /// A cell that has worked is given up after this many failures in a row.
 const FAILURES_IN_A_ROW: u32 = 3;
+/// One that has never worked, after this many.
+const FAILURES_AT_FIRST: u32 = 2;
 
 pub(crate) struct Cell {
     pub job: Job,
-    /// The state that its configuration was judged in.
-    expected: Seen,
+    /// The state that its configuration was judged in, once it has been.
+    pub expected: Option<Seen>,
     pub programs: Programs,
     /// Whether it has ever given a measurement.
     pub worked: bool,
@@ -27,7 +30,7 @@ pub(crate) struct Cell {
 }
 
 impl Cell {
-    pub fn new(job: Job, expected: Seen, programs: Programs) -> Self {
+    pub fn new(job: Job, expected: Option<Seen>, programs: Programs) -> Self {
         Self { job, expected, programs, worked: false, failures: 0, live: true }
     }
 
@@ -35,9 +38,15 @@ impl Cell {
         &self.job.setting.config
     }
 
-    /// Takes up a cell that passed the pilot of an interrupted run.
-    pub fn resume(&mut self, programs: Programs) {
-        (self.programs, self.worked) = (programs, true);
+    /// The names of its configuration and its workload.
+    pub fn key(&self) -> (String, String) {
+        (self.config().name.clone(), self.job.workload.name.clone())
+    }
+
+    /// Takes up a cell of an interrupted run.
+    pub fn resume(&mut self, programs: Programs, worked: bool, failures: u32) {
+        (self.programs, self.worked) = (programs, worked);
+        self.live = worked || failures < FAILURES_AT_FIRST;
     }
 
     /// The first of its programs that is not among `now`, unchanged.
@@ -53,22 +62,35 @@ pub(crate) fn failure(job: &Job, round: Option<u32>, fault: Fault) -> Failure {
 
 /// All that the pilot and the rounds work with.
 pub(crate) struct Bench<'a> {
-    pub link: &'a mut Link,
+    pub session: &'a mut Session,
     pub request: &'a Request,
     pub prepared: Prepared,
     pub store: Store,
     pub listener: Listener<'a>,
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(
-        link: &'a mut Link,
-        request: &'a Request,
-        prepared: Prepared,
-        store: Store,
-        listener: Listener<'a>,
-    ) -> Self {
-        Self { link, request, prepared, store, listener }
+impl Bench<'_> {
+    /// The programs of the cells that are still being measured, by configuration and then workload.
+    pub fn programs(&self) -> BTreeMap<String, BTreeMap<String, Programs>> {
+        let mut programs: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+        for cell in self.prepared.cells.iter().filter(|cell| cell.live) {
+            let (config, workload) = cell.key();
+            programs.entry(config).or_default().insert(workload, cell.programs.clone());
+        }
+        programs
+    }
+
+    /// Measures a cell in `round`, if it is still being measured, and keeps its figures.
+    pub fn sample(&mut self, index: usize, round: u32) -> Result<(), Error> {
+        let readings = if self.prepared.cells[index].live { self.measure(index, Some(round))? } else { None };
+        readings.map_or(Ok(()), |readings| self.keep(index, round, readings))
+    }
+
+    pub fn keep(&mut self, index: usize, round: u32, readings: Vec<Reading>) -> Result<(), Error> {
+        let ((config, workload), present) = (self.prepared.cells[index].key(), &self.session.present);
+        let (kernel, microcode) = (present.machine.kernel.clone(), present.machine.microcode.clone());
+        let boot = Some(Boot { id: present.booted.id.clone(), kernel, microcode });
+        self.store.append(&Record::Sample(Sample { round, config, workload, readings, boot }))
     }
 
     /// The indices of the cells that are still being measured.
@@ -100,11 +122,10 @@ impl<'a> Bench<'a> {
     /// Measures a cell in `round`, or for the pilot. Gives no figures if the run failed, or if the state was
     /// not what its configuration says, before it or after.
     pub fn measure(&mut self, index: usize, round: Option<u32>) -> Result<Option<Vec<Reading>>, Error> {
-        let measured: Measured =
-            self.link.ask(&Ask::Measure(Box::new(self.prepared.cells[index].job.clone())))?;
+        let measured = self.session.measure(&self.prepared.cells[index].job)?;
         let cell = &self.prepared.cells[index];
-        let changes = [&measured.before.machine, &measured.machine]
-            .map(|now| now.changes_since(&cell.expected.machine));
+        let expected = &cell.expected.as_ref().unwrap_or(&measured.before).machine;
+        let changes = [&measured.before.machine, &measured.machine].map(|now| now.changes_since(expected));
         if let Some(changes) = changes.iter().find(|changes| !changes.is_empty()) {
             return Err(Error::Changed(format!(
                 "the machine changed during the run: {}",
@@ -134,7 +155,8 @@ impl<'a> Bench<'a> {
             Err(fault) => {
                 cell.failures += 1;
                 // One that has never worked gets a second try, unless each try costs a whole timeout.
-                let allowed = if cell.worked { FAILURES_IN_A_ROW } else { 2 - u32::from(fault.hung) };
+                let allowed =
+                    if cell.worked { FAILURES_IN_A_ROW } else { FAILURES_AT_FIRST - u32::from(fault.hung) };
                 cell.live = cell.failures < allowed;
                 let failure = failure(&cell.job, round, fault);
                 self.record_failure(failure).map(|()| None)
@@ -159,25 +181,11 @@ impl<'a> Bench<'a> {
     }
 
     /// Takes back the verdict on a cell's configuration, and with it every one of its samples.
-    fn withdraw(&mut self, index: usize, reason: String) -> Result<(), Error> {
+    pub fn withdraw(&mut self, index: usize, reason: String) -> Result<(), Error> {
         let config = self.prepared.cells[index].config().clone();
-        self.prepared
-            .cells
-            .iter_mut()
-            .filter(|cell| cell.config().name == config.name)
-            .for_each(|cell| cell.live = false);
         (self.listener)(Event::Note(format!("`{}` is not applied: {reason}", config.name)));
-        for observed in
-            self.prepared.observations.iter_mut().filter(|observed| observed.config == config.name)
-        {
-            *observed = judge::conclude(
-                &config,
-                vec![Finding::Missing(reason.clone())],
-                observed.state.clone(),
-                None,
-            );
-            self.store.append(&Record::Observed(observed.clone()))?;
-        }
+        let observed = self.prepared.drop_out(&config, reason);
+        self.store.append(&Record::Observed(observed))?;
         self.ensure_baseline()
     }
 }

@@ -1,75 +1,175 @@
-//! The controller's end of the line to an agent.
+//! The controller's end of the line to an agent: a pipe, a guest's port or `ssh`.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agent::protocol::{AGENT_COMMAND, Request};
 use serde::de::DeserializeOwned;
 
-use crate::Error;
+use crate::{Error, Loss};
+
+/// How often a watched agent is asked for a sign of life.
+const PULSE: Duration = Duration::from_secs(4);
+const TICK: Duration = Duration::from_millis(100);
+/// How much of a log's end is shown.
+const TAIL_BYTES: u64 = 8192;
+const TAIL_LINES: usize = 40;
 
 pub(crate) struct Link {
-    agent: Child,
+    carrier: Child,
+    requests: Option<Sender<String>>,
     answers: Receiver<String>,
-    stop: Arc<AtomicBool>,
+    /// What the carrier printed, and a guest's console.
+    pub logs: Vec<File>,
+    /// Once it is set, every request fails.
+    pub stop: Arc<AtomicBool>,
+    /// How long the agent may give no sign of life; `None` if it is not asked for any.
+    silence: Option<Duration>,
+    watched: Arc<AtomicBool>,
+    /// Whether every request so far has had its answer.
+    pub idle: bool,
+    lost: bool,
 }
 
 impl Link {
-    /// Starts an agent on this machine. Once `stop` is set, every request fails.
+    /// Starts an agent on this machine.
     pub fn local(stop: Arc<AtomicBool>) -> Result<Self, Error> {
-        let start = || {
-            // In a process group of its own, it survives what kills ours, and can clean up.
-            let mut command = Command::new(std::env::current_exe()?);
-            command.arg(AGENT_COMMAND).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
-        };
-        let mut agent = start().map_err(|error| Error::Agent(format!("cannot start the agent: {error}")))?;
-        let (sender, answers) = mpsc::channel();
-        if let Some(output) = agent.stdout.take() {
-            thread::spawn(move || {
-                BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-            });
-        }
-        Ok(Self { agent, answers, stop })
+        let mut command = Command::new(std::env::current_exe().map_err(Error::doing("find spectax itself"))?);
+        Self::spawn(command.arg(AGENT_COMMAND), stop).map_err(Error::doing("start the agent"))
+    }
+
+    /// Starts a program that carries the line to an agent elsewhere.
+    pub fn through(command: &mut Command, silence: Duration, stop: Arc<AtomicBool>) -> io::Result<Self> {
+        let log = tempfile::tempfile()?;
+        let mut link = Self::spawn(command.stderr(log.try_clone()?), stop)?;
+        link.logs.push(log);
+        link.watch(silence);
+        Ok(link)
+    }
+
+    fn spawn(command: &mut Command, stop: Arc<AtomicBool>) -> io::Result<Self> {
+        // In a process group of its own, it survives what kills ours, and can clean up.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, 0);
+        let mut carrier = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let (mut input, output) =
+            carrier.stdin.take().zip(carrier.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (heard, answers) = mpsc::channel();
+        thread::spawn(move || {
+            let mut lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
+            lines.try_for_each(|line| heard.send(String::from_utf8_lossy(&line).into_owned()))
+        });
+        let ((requests, queued), watched) = (mpsc::channel::<String>(), Arc::new(AtomicBool::new(false)));
+        let pulsing = Arc::clone(&watched);
+        thread::spawn(move || {
+            let mut pulsed = Instant::now();
+            loop {
+                match queued.recv_timeout(PULSE.saturating_sub(pulsed.elapsed())) {
+                    Ok(line) => input.write_all(line.as_bytes())?,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => return io::Result::Ok(()),
+                }
+                if pulsed.elapsed() >= PULSE {
+                    pulsed = Instant::now();
+                    input.write_all(if pulsing.load(Ordering::SeqCst) { b"\n" } else { b"" })?;
+                }
+            }
+        });
+        let requests = Some(requests);
+        Ok(Self {
+            carrier,
+            requests,
+            answers,
+            logs: Vec::new(),
+            stop,
+            silence: None,
+            watched,
+            idle: true,
+            lost: false,
+        })
+    }
+
+    /// From now on, exchanges signs of life with the agent, and gives it up after `silence` without one.
+    pub fn watch(&mut self, silence: Duration) {
+        self.silence = Some(silence.max(PULSE * 3));
+        self.watched.store(true, Ordering::SeqCst);
     }
 
     /// Sends a request, and waits for its answer.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Error> {
-        let gone = || {
-            Error::Agent(
-                "the agent ended unexpectedly; every finished sample is kept, and the same command resumes"
-                    .into(),
-            )
-        };
         let garbled = |error| Error::Agent(format!("cannot talk to the agent: {error}"));
         let line = serde_json::to_string(request).map_err(garbled)? + "\n";
-        let sent = self.agent.stdin.as_mut().is_some_and(|input| input.write_all(line.as_bytes()).is_ok());
+        let sent = self.requests.as_ref().is_some_and(|requests| requests.send(line).is_ok());
+        // Counted in ticks, so that time for which this process was stopped is not held against the agent.
+        let mut silent = Duration::ZERO;
+        self.idle = false;
         loop {
-            let answer = self.answers.recv_timeout(Duration::from_millis(100));
+            let answer = self.answers.recv_timeout(TICK);
             if self.stop.load(Ordering::SeqCst) {
                 return Err(Error::Interrupted);
             }
             match answer {
-                Ok(line) => {
+                Ok(line) if line.starts_with("{\"Ok\"") || line.starts_with("{\"Err\"") => {
+                    self.idle = true;
                     return serde_json::from_str::<Result<T, String>>(&line)
                         .map_err(garbled)?
                         .map_err(Error::Agent);
                 }
-                Err(RecvTimeoutError::Timeout) if sent => {}
-                Err(_) => return Err(gone()),
+                // A sign of life, or a greeting from a login script.
+                Ok(_) => silent = Duration::ZERO,
+                Err(RecvTimeoutError::Timeout) if sent && self.silence.is_none_or(|most| silent < most) => {
+                    silent += TICK
+                }
+                Err(RecvTimeoutError::Timeout) if sent => return Err(self.loss(Some(silent))),
+                Err(_) => return Err(self.loss(None)),
             }
         }
     }
 
-    /// Ends the agent's input, and waits while it cleans up.
-    pub fn close(&mut self) {
-        drop(self.agent.stdin.take());
-        let _ = self.agent.wait();
+    fn loss(&mut self, silent: Option<Duration>) -> Error {
+        self.lost = silent.is_some();
+        let status = self.close();
+        if self.logs.is_empty() {
+            return Error::Agent(
+                "the agent ended unexpectedly; every finished sample is kept, and the same command resumes"
+                    .into(),
+            );
+        }
+        let tails = self.logs.iter().filter_map(|log| tail(log).ok()).filter(|tail| !tail.is_empty());
+        Error::Lost(Loss {
+            what: match silent {
+                Some(time) => format!("gave no answer for {} s", time.as_secs()),
+                None => "went away".to_owned(),
+            },
+            output: Vec::from_iter(tails).join("\n"),
+            hung: silent.is_some(),
+            status,
+        })
+    }
+
+    /// Ends the carrier at once, when the machine at its other end is going down.
+    pub fn cut(&mut self) {
+        self.lost = true;
+        self.close();
+    }
+
+    /// Ends the agent's input, and waits while it cleans up. Returns the carrier's exit status.
+    pub fn close(&mut self) -> Option<i32> {
+        (self.requests, self.idle) = (None, false);
+        if let Some(silence) = self.silence.filter(|_| !self.logs.is_empty()) {
+            let start = Instant::now();
+            while !self.lost && start.elapsed() < silence && matches!(self.carrier.try_wait(), Ok(None)) {
+                thread::sleep(TICK / 10);
+            }
+            let _ = self.carrier.kill();
+        }
+        self.carrier.wait().ok()?.code()
     }
 }
 
@@ -77,4 +177,19 @@ impl Drop for Link {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+/// The last lines of a log.
+pub(crate) fn tail(mut log: &File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+    log.read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    // Under emulation, QEMU lists each feature of the CPU model that it lacks.
+    let lines = Vec::from_iter(
+        text.lines()
+            .map(str::trim_end)
+            .filter(|line| !line.is_empty() && !line.contains("TCG doesn't support")),
+    );
+    Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
 }

@@ -58,15 +58,10 @@ pub(crate) fn pilot(bench: &mut Bench, began: Instant) -> Result<Option<Plan>, E
     let mut plan = Plan {
         rounds: 0,
         round_seconds: live.iter().map(|&index| seconds[index]).sum(),
-        programs: BTreeMap::new(),
+        programs: bench.programs(),
         left_out: bench.prepared.left_out.clone(),
+        warmed: BTreeMap::new(),
     };
-    for cell in live.iter().map(|&index| &bench.prepared.cells[index]) {
-        plan.programs
-            .entry(cell.config().name.clone())
-            .or_default()
-            .insert(cell.job.workload.name.clone(), cell.programs.clone());
-    }
     if live.is_empty() {
         return Ok(None);
     }
@@ -79,7 +74,8 @@ pub(crate) fn pilot(bench: &mut Bench, began: Instant) -> Result<Option<Plan>, E
     Ok(Some(plan))
 }
 
-fn announce(bench: &mut Bench) -> Result<(), Error> {
+/// Records the verdicts and the failures that are known before anything is measured.
+pub(crate) fn announce(bench: &mut Bench) -> Result<(), Error> {
     for observed in &bench.prepared.observations {
         if observed.status == Status::NotApplied && observed.config != bench.request.study.baseline() {
             let reason = observed.reason.as_deref().unwrap_or_default();

@@ -3,19 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use agent::protocol::{Built, Fault, Job, Request as Ask, Seen, Setting};
-use study::results::{Failure, Observation, Programs, State, Status};
-use study::{Config, Workload};
+use study::results::{Failure, Observation, State, Status};
+use study::{Config, Study, Workload};
 
 use crate::cells::{Cell, failure};
+use crate::history::History;
 use crate::judge::{self, Build, Finding};
-use crate::store::History;
 use crate::{Error, Event, Listener, Request, Session};
 
 /// A study, ready to be measured.
 #[derive(Default)]
 pub(crate) struct Prepared {
-    /// One for each configuration, in order.
+    /// Whether configurations are slow to reach, so that each is observed only in its first round.
+    pub is_lazy: bool,
+    /// The verdicts so far.
     pub observations: Vec<Observation>,
+    /// What was found of each configuration's builds.
+    findings: BTreeMap<String, Vec<Finding>>,
+    /// Pairs of configurations, the first of which runs only programs that the second runs.
+    alike: BTreeSet<(String, String)>,
     pub cells: Vec<Cell>,
     /// The builds that failed.
     pub failures: Vec<Failure>,
@@ -39,7 +45,7 @@ pub(crate) fn prepare(
     listener: Listener,
 ) -> Result<Prepared, Error> {
     let study = &request.study;
-    let mut prepared = Prepared::default();
+    let mut prepared = Prepared { is_lazy: study.boots() || study.stages() != [None], ..Prepared::default() };
     for workload in study.workloads.iter().filter(|workload| workload.optional) {
         prepared
             .left_out
@@ -66,26 +72,19 @@ pub(crate) fn prepare(
     judge_builds(session, &mut attempts)?;
     look_again(session, &mut attempts)?;
 
-    for index in 0..attempts.len() {
-        let findings = std::mem::take(&mut attempts[index].findings);
-        let attempt = &attempts[index];
-        let earlier =
-            attempts.iter().zip(&prepared.observations).filter(|(_, observed)| observed.status.is_measured());
-        let twin = earlier
-            .map(|(earlier, _)| earlier)
-            .find(|earlier| attempt.ends_like(earlier))
-            .map(|twin| twin.config.name.as_str());
-        let mut observation = judge::conclude(attempt.config, findings, attempt.state.clone(), twin);
-        if attempt.config.optional && twin == Some(study.baseline()) {
-            observation.status = Status::LeftOut;
-        }
-        prepared.observations.push(observation);
+    for attempt in &attempts {
+        let alike = attempts.iter().filter(|other| attempt.builds_like(other));
+        prepared.alike.extend(alike.map(|other| (attempt.config.name.clone(), other.config.name.clone())));
     }
-    let measured = attempts
-        .into_iter()
-        .zip(&prepared.observations)
-        .filter(|(_, observed)| observed.status.is_measured());
-    prepared.cells = measured.flat_map(|(attempt, _)| attempt.cells).map(|(cell, _)| cell).collect();
+    for attempt in attempts {
+        let (config, decided) = (attempt.config, !prepared.is_lazy || attempt.is_missing());
+        prepared.findings.insert(config.name.clone(), attempt.findings);
+        prepared.cells.extend(attempt.cells.into_iter().map(|(cell, _)| cell));
+        if decided {
+            prepared.conclude(study, config, Vec::new(), attempt.state);
+        }
+    }
+    prepared.cells.retain(|cell| cell.live);
     Ok(prepared)
 }
 
@@ -102,13 +101,16 @@ fn attempt<'a>(
         .machine_change(config)
         .filter(|_| !switching)
         .map(|change| format!("it would {change}, and that needs --yes"));
-    if let Some(obstacle) = session.obstacle(config)?.or(declined) {
+    if let Some(obstacle) = session.obstacle(&request.study, config)?.or(declined) {
         attempt.findings.push(Finding::Missing(obstacle));
         return Ok(attempt);
     }
-    let seen: Seen = session.link.ask(&Ask::Observe(Box::new(setting.clone())))?;
-    attempt.findings = judge::settings(config, &seen);
-    attempt.state = judge::state(&seen, &session.survey.machine);
+    let observe = || session.link.ask::<Seen>(&Ask::Observe(Box::new(setting.clone())));
+    let seen = (!prepared.is_lazy).then(observe).transpose()?;
+    if let Some(seen) = &seen {
+        (attempt.findings, attempt.state) =
+            (judge::settings(config, seen), judge::state(seen, &session.survey.machine));
+    }
 
     let mut broken = None;
     for workload in request.study.workloads.iter().filter(|workload| config.measures(workload)) {
@@ -116,7 +118,7 @@ fn attempt<'a>(
             continue;
         }
         let job =
-            Box::new(Job { setting: setting.clone(), workload: workload.clone(), dir: request.dir.clone() });
+            Box::new(Job { setting: setting.clone(), workload: workload.clone(), dir: session.dir.clone() });
         let built = if workload.is_built() {
             listener(Event::Preparing(format!("building {} for {}", workload.name, config.name)));
             session.link.ask::<Result<Built, Fault>>(&Ask::Build(job.clone()))?.map(Some)
@@ -125,7 +127,7 @@ fn attempt<'a>(
         };
         match built {
             Ok(built) => {
-                let programs: Programs = session.link.ask(&Ask::Programs(job.clone()))?;
+                let programs = session.programs(&job)?;
                 attempt.cells.push((Cell::new(*job, seen.clone(), programs), built));
             }
             Err(fault) if workload.optional && config.name == request.study.baseline() => {
@@ -159,7 +161,7 @@ fn in_brief(fault: &Fault) -> String {
 fn look_again(session: &mut Session, attempts: &mut [Attempt]) -> Result<(), Error> {
     for attempt in attempts {
         for (cell, built) in &mut attempt.cells {
-            let now: Programs = session.link.ask(&Ask::Programs(Box::new(cell.job.clone())))?;
+            let now = session.programs(&cell.job)?;
             attempt.findings.extend(Cell::changed(&cell.programs, &now).filter(|_| built.is_some()).map(|name| {
                 Finding::Missing(format!("another configuration's build replaced {name}; a build must keep to the folder that it starts in"))
             }));
@@ -225,15 +227,14 @@ impl Attempt<'_> {
         self.findings.iter().any(|finding| matches!(finding, Finding::Missing(_)))
     }
 
-    /// Whether every one of its workloads runs the same program in the same state as under `other`.
-    fn ends_like(&self, other: &Self) -> bool {
+    /// Whether every one of its workloads runs the same program as under `other`.
+    fn builds_like(&self, other: &Self) -> bool {
         let same_build = |workload: &Workload, ours: &Cell, theirs: &Cell| {
             let inspected = workload.builtin.is_some() || !workload.binary.is_empty();
             self.config.toolchain(workload) == other.config.toolchain(workload)
                 || inspected && ours.programs == theirs.programs
         };
-        self.state == other.state
-            && !self.cells.is_empty()
+        !self.cells.is_empty()
             && self.cells.iter().all(|(ours, _)| {
                 let workload = &ours.job.workload;
                 let theirs = other.cells.iter().find(|(theirs, _)| theirs.job.workload.name == workload.name);
@@ -243,12 +244,58 @@ impl Attempt<'_> {
 }
 
 impl Prepared {
+    /// Gives the verdict on a configuration, from `findings` and those on its builds.
+    pub fn conclude(
+        &mut self,
+        study: &Study,
+        config: &Config,
+        mut findings: Vec<Finding>,
+        state: State,
+    ) -> Observation {
+        findings.extend(self.findings.remove(&config.name).unwrap_or_default());
+        let is_twin = |earlier: &&Observation| {
+            let pair = (config.name.clone(), earlier.config.clone());
+            earlier.status.is_measured() && earlier.state == state && self.alike.contains(&pair)
+        };
+        let twin = self.observations.iter().find(is_twin).map(|twin| twin.config.as_str());
+        let mut observed = judge::conclude(config, findings, state, twin);
+        if config.optional && twin == Some(study.baseline()) {
+            observed.status = Status::LeftOut;
+        }
+        self.note(observed)
+    }
+
+    /// Ends the measuring of a configuration, whatever was thought of it before.
+    pub fn drop_out(&mut self, config: &Config, reason: String) -> Observation {
+        let earlier = self.observations.iter().find(|observed| observed.config == config.name);
+        let state = earlier.map(|observed| observed.state.clone()).unwrap_or_default();
+        self.note(judge::conclude(config, vec![Finding::Missing(reason)], state, None))
+    }
+
+    fn note(&mut self, observed: Observation) -> Observation {
+        for cell in self.cells.iter_mut().filter(|cell| cell.config().name == observed.config) {
+            cell.live &= observed.status.is_measured();
+        }
+        self.observations.retain(|earlier| earlier.config != observed.config);
+        self.observations.push(observed.clone());
+        observed
+    }
+
+    /// Whether any workload is still measured under `config`.
+    pub fn measures(&self, config: &Config) -> bool {
+        self.cells.iter().any(|cell| cell.live && cell.config().name == config.name)
+    }
+
     /// Narrows a resumed run to what its first part measured and concluded.
     pub fn keep_to(&mut self, history: &History) {
         self.observations = history.observations.values().cloned().collect();
+        let piloted = !self.is_lazy;
         self.cells.retain_mut(|cell| {
-            let planned = history.programs(&cell.config().name, &cell.job.workload.name);
-            planned.map(|programs| cell.resume(programs.clone())).is_some()
+            let key = cell.key();
+            let (worked, failures) =
+                (piloted || history.worked.contains(&key), history.failures.get(&key).copied());
+            let planned = history.programs(&key.0, &key.1);
+            planned.map(|programs| cell.resume(programs.clone(), worked, failures.unwrap_or(0))).is_some()
         });
     }
 }

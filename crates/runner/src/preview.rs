@@ -15,6 +15,17 @@ pub struct Preview {
     pub workloads: Vec<Option<String>>,
 }
 
+impl Preview {
+    /// Whether `config`, one of those of `study`, cannot be applied.
+    pub fn blocks(&self, study: &Study, config: &Config) -> bool {
+        study
+            .configs
+            .iter()
+            .zip(&self.configs)
+            .any(|(known, forecast)| known.name == config.name && forecast.obstacle.is_some())
+    }
+}
+
 /// What is known of a configuration before it runs.
 #[derive(Debug)]
 pub struct Forecast {
@@ -27,7 +38,8 @@ pub struct Forecast {
 impl Session {
     /// Tries each configuration's per-process requests on a throwaway process, and its compiler on one line.
     pub fn preview(&mut self, study: &Study) -> Result<Preview, Error> {
-        let configs = study.configs.iter().map(|config| self.forecast(config)).collect::<Result<_, _>>()?;
+        let configs =
+            study.configs.iter().map(|config| self.forecast(study, config)).collect::<Result<_, _>>()?;
         let workloads = study
             .workloads
             .iter()
@@ -37,11 +49,11 @@ impl Session {
     }
 
     /// What is known of one configuration.
-    pub fn forecast(&mut self, config: &Config) -> Result<Forecast, Error> {
-        let mut obstacle = self.obstacle(config)?;
+    pub fn forecast(&mut self, study: &Study, config: &Config) -> Result<Forecast, Error> {
+        let mut obstacle = self.obstacle(study, config)?;
         let machine_change = self.machine_change(config);
-        // SMT decides whether STIBP can be had, so with a switch ahead only the run itself can tell.
-        if obstacle.is_none() && machine_change.is_none() {
+        // SMT decides whether STIBP can be had, so with a switch or a boot ahead only the run itself can tell.
+        if obstacle.is_none() && machine_change.is_none() && !study.boots() && config.manual.is_none() {
             let config = Config { smt: None, ..config.clone() };
             let seen: Seen = self.link.ask(&Ask::Observe(Box::new(Setting {
                 watch: config.env.keys().cloned().collect(),
@@ -52,18 +64,17 @@ impl Session {
         Ok(Forecast { machine_change: machine_change.filter(|_| obstacle.is_none()), obstacle })
     }
 
-    /// Why a built-in workload cannot run here.
+    /// Why a workload cannot run here.
     pub fn workload_obstacle(&mut self, workload: &Workload) -> Result<Option<String>, Error> {
-        Ok(match workload.as_builtin() {
-            Some(builtin) if !builtin.supported() => Some("it exists only on x86-64".to_owned()),
-            Some(_) if workload.is_built() => self.compiler(None)?.err(),
-            _ => None,
-        })
+        self.link.ask(&Ask::Obstacle(Box::new(workload.clone()), self.dir.clone()))
     }
 
     /// Why a configuration is not worth trying.
-    pub(crate) fn obstacle(&mut self, config: &Config) -> Result<Option<String>, Error> {
-        if let Some(wanted) = config.smt {
+    pub(crate) fn obstacle(&mut self, study: &Study, config: &Config) -> Result<Option<String>, Error> {
+        if let Some(why) = judge::boots::obstacle(study, config, &self.survey) {
+            return Ok(Some(why));
+        }
+        if let Some(wanted) = config.smt.filter(|_| !study.boots()) {
             let smt = &self.survey.machine.smt;
             let unprivileged = smt.active != Some(wanted) && !self.survey.privileged;
             if let Some(why) = smt.obstacle(wanted).or(unprivileged.then_some("switching SMT needs root")) {

@@ -1,49 +1,143 @@
-//! A connection to the measured machine, and the order of a run's steps.
+//! A connection to the measured machine, wherever that is.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
-use agent::protocol::{Request as Ask, Survey};
+use agent::protocol::{Account, Request as Ask, Survey};
 use mitigations::compiler::Family;
 use mitigations::process::Control;
-use study::Config;
 use study::presets::Facts;
-use study::results::Record;
+use study::{Config, Study, TargetKind, Workload};
 
-use crate::cells::Bench;
 use crate::link::Link;
-use crate::store::{Store, now};
-use crate::{Error, Event, Listener, Request, pilot, prepare, rounds};
+use crate::reboots::Steering;
+use crate::target::{Place, Ssh};
+use crate::{Destination, Error};
 
 /// An agent, and what it has said of its machine.
 pub struct Session {
     pub(crate) link: Link,
+    pub(crate) destination: Destination,
+    pub(crate) place: Place,
+    /// The machine as its owner has it, or a guest in its first boot.
     pub(crate) survey: Survey,
+    /// The machine in this boot.
+    pub(crate) present: Survey,
+    /// The study's folder, on the target.
+    pub(crate) dir: PathBuf,
+    /// The run's own folder on a real machine, if it has one.
+    pub(crate) folder: Option<PathBuf>,
+    /// Who runs the workloads, if the agent is root only on that user's behalf.
+    pub(crate) deputy: Option<Account>,
+    pub(crate) steering: Option<Steering>,
+    /// What the guest was booted with, as long as no round has used that boot.
+    pub(crate) unused_boot: Option<Config>,
+    /// The agent for commands that run on the controller.
+    pub(crate) controller: Option<Link>,
     compilers: BTreeMap<Option<String>, Result<String, String>>,
 }
 
-/// How a run ended.
-#[derive(Debug)]
-pub struct Outcome {
-    /// The results file.
-    pub path: PathBuf,
-    /// Whether the file was complete already, so that nothing was measured.
-    pub replayed: bool,
-}
-
 impl Session {
-    /// Starts an agent, and looks at the machine. Setting `stop` interrupts whatever is going on.
-    pub fn open(stop: Arc<AtomicBool>) -> Result<Self, Error> {
-        let mut link = Link::local(stop)?;
-        Ok(Self { survey: link.ask(&Ask::Survey)?, link, compilers: BTreeMap::new() })
+    /// Starts an agent on this machine. Setting `stop` interrupts whatever is going on.
+    pub fn local(stop: Arc<AtomicBool>) -> Result<Self, Error> {
+        let here = Destination { dir: std::env::current_dir().unwrap_or_default(), ..Destination::default() };
+        Self::open(&here, None, stop)
     }
 
-    /// Undoes whatever an interrupted run left, and says what that was.
-    pub fn restore() -> Result<Vec<String>, Error> {
-        Link::local(Arc::default())?.ask(&Ask::Restore)
+    /// Starts an agent, and looks at the machine. A guest boots as the baseline of `study` asks.
+    pub fn open(
+        destination: &Destination,
+        study: Option<&Study>,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
+        let baseline =
+            study.and_then(|study| study.configs.iter().find(|config| config.name == study.baseline()));
+        let first = baseline.map(Config::boot_part).unwrap_or_default();
+        let (place, (link, survey)) = match (&destination.remote, destination.target.kind) {
+            (Some(remote), _) => {
+                let ssh = Ssh::open(destination, remote)?;
+                let reached = surveyed(ssh.connect(false, stop)?).map_err(|error| {
+                    ssh.remove();
+                    unstartable(error)
+                })?;
+                (Place::Host(Box::new(ssh)), reached)
+            }
+            #[cfg(target_os = "linux")]
+            (None, TargetKind::Qemu) => {
+                let mut guest = crate::target::Guest::new(destination)?;
+                study
+                    .iter()
+                    .flat_map(|study| &study.configs)
+                    .try_for_each(|config| guest.kernel(config).map(drop))?;
+                let reached = guest.boot(&first, stop)?;
+                (Place::Guest(Box::new(guest)), reached)
+            }
+            (None, TargetKind::Local) => (Place::Here, surveyed(Link::local(stop)?)?),
+            (None, _) => return Err(Error::Target("guests need a Linux host".into())),
+        };
+        let mut session = Self {
+            link,
+            destination: destination.clone(),
+            place,
+            present: survey.clone(),
+            survey,
+            dir: destination.dir.clone(),
+            folder: None,
+            deputy: None,
+            steering: None,
+            unused_boot: Some(first),
+            controller: None,
+            compilers: BTreeMap::new(),
+        };
+        if let Place::Host(ssh) = &session.place {
+            let account: Account = session.link.ask(&Ask::Account)?;
+            (session.dir, session.folder) = (ssh.path(&account, "study"), Some(ssh.path(&account, "")));
+            session.link.ask::<()>(&Ask::Own(session.folder.clone()))?;
+        }
+        let (theirs, ours) = (&session.survey.version, env!("CARGO_PKG_VERSION"));
+        if theirs != ours {
+            return Err(Error::Target(format!("the agent is spectax {theirs}, and this is {ours}")));
+        }
+        Ok(session)
+    }
+
+    /// Gets what `study` needs of the machine: its files there, and root if that can be had.
+    pub fn adopt(&mut self, study: &Study) -> Result<(), Error> {
+        let reboots = study.boots() && !self.is_guest();
+        if let Place::Host(ssh) = &mut self.place {
+            ssh.unshared = reboots;
+            if study.target.files.is_some() || study.workloads.iter().any(Workload::uses_study_folder) {
+                ssh.send_files()?;
+            }
+            if reboots
+                || study.configs.iter().any(Config::switches)
+                || study.workloads.iter().any(Workload::needs_root)
+            {
+                self.elevate()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the agent on a host by one that is root, if `sudo` allows that without a password.
+    pub(crate) fn elevate(&mut self) -> Result<(), Error> {
+        let (Place::Host(ssh), None) = (&self.place, &self.deputy) else { return Ok(()) };
+        let account: Account = self.link.ask(&Ask::Account)?;
+        if account.user == 0 {
+            return Ok(());
+        }
+        let (link, survey) = match surveyed(ssh.connect(true, Arc::clone(&self.link.stop))?) {
+            Err(Error::Lost(_)) => return Ok(()),
+            reached => reached?,
+        };
+        self.link.ask::<()>(&Ask::Own(None))?;
+        (self.link, self.present, self.survey) = (link, survey.clone(), survey);
+        self.link.ask::<()>(&Ask::Own(self.folder.clone()))?;
+        self.link.ask::<()>(&Ask::Delegate(account.clone()))?;
+        self.deputy = Some(account);
+        Ok(())
     }
 
     /// How a compiler, or the default one, signs its output; or why it does not work.
@@ -60,6 +154,11 @@ impl Session {
         &self.survey.machine
     }
 
+    /// Whether the machine is a guest of ours, which anything may be done to.
+    pub fn is_guest(&self) -> bool {
+        self.destination.target.kind == TargetKind::Qemu
+    }
+
     /// What presets need to know of the machine, and of a `source` tree if one is given.
     pub fn facts(&mut self, source: Option<&Path>) -> Result<Facts, Error> {
         let mut clang = None;
@@ -73,7 +172,9 @@ impl Session {
             }
         }
         Ok(Facts {
-            x86_64: self.survey.machine.is_x86_64(),
+            machine: self.survey.machine.clone(),
+            booted: self.survey.booted.clone(),
+            guest: self.is_guest(),
             compiler: self.compiler(None)?.ok().and_then(|signature| Family::of(&signature)),
             stibp: self.survey.process[&Control::Stibp].fixed.is_none(),
             clang,
@@ -82,78 +183,29 @@ impl Session {
             }),
         })
     }
+}
 
-    /// Runs or resumes a study. Without `consent`, the machine as a whole is never changed.
-    pub fn run(
-        mut self,
-        request: Request,
-        out: Option<&Path>,
-        consent: bool,
-        listener: Listener,
-    ) -> Result<Outcome, Error> {
-        let outcome = self.steps(request, out, consent, listener);
-        // The agent restores the machine as it ends. A second one checks that, and does it if the first was killed.
+impl Drop for Session {
+    fn drop(&mut self) {
         self.link.close();
-        match (Self::restore(), outcome) {
-            (Ok(undone), outcome) => {
-                undone.into_iter().for_each(|line| listener(Event::Note(line)));
-                outcome
-            }
-            (Err(error), Err(first)) if first.to_string() != error.to_string() => {
-                Err(Error::Agent(format!("{first}\nand then: {error}")))
-            }
-            (Err(error), _) => Err(error),
+        if let Place::Host(ssh) = &self.place
+            && ssh.leaves_agent()
+            && self.steering.is_none()
+        {
+            ssh.remove();
         }
-    }
-
-    fn steps(
-        &mut self,
-        mut request: Request,
-        out: Option<&Path>,
-        consent: bool,
-        listener: Listener,
-    ) -> Result<Outcome, Error> {
-        let began = Instant::now();
-        let switching =
-            consent && request.study.configs.iter().any(|config| self.machine_change(config).is_some());
-        if switching {
-            self.link.ask::<()>(&Ask::Claim)?;
-            if request.study.configs.iter().all(|config| config.name != CURRENT) {
-                request.study.configs.push(Config::named(CURRENT));
-            }
-        }
-        let mut store = Store::open(&request, &self.survey.machine, out)?;
-        let mut prepared = prepare::prepare(self, &request, switching, listener)?;
-
-        if let Some(why) = store.history.differs_from(&prepared) {
-            if out.is_some() {
-                return Err(Error::Stale { path: store.path().to_owned(), why });
-            }
-            listener(Event::Note(format!("{} {why}, so this run starts afresh", store.path().display())));
-            store = Store::fresh(&request, &self.survey.machine)?;
-        }
-        let outcome = Outcome { path: store.path().to_owned(), replayed: store.history.finished };
-        if outcome.replayed {
-            return Ok(outcome);
-        }
-        store.begin(listener)?;
-
-        let earlier = store.history.plan.clone();
-        if earlier.is_some() {
-            prepared.keep_to(&store.history);
-        }
-        let mut bench = Bench::new(&mut self.link, &request, prepared, store, listener);
-        let plan = match earlier {
-            Some(plan) => bench.ensure_baseline().map(|()| Some(plan))?,
-            None => pilot::pilot(&mut bench, began)?,
-        };
-        if let Some(plan) = plan {
-            rounds::run(&mut bench, &plan)?;
-            bench.store.append(&Record::Finished { at: now() })?;
-        }
-        Ok(outcome)
     }
 }
 
-/// The configuration that stands for the machine as its owner has it.
-pub const CURRENT: &str = "current";
+pub(crate) fn surveyed(mut link: Link) -> Result<(Link, Survey), Error> {
+    link.ask(&Ask::Survey).map(|survey| (link, survey))
+}
+
+fn unstartable(error: Error) -> Error {
+    let Error::Lost(loss) = error else { return error };
+    Error::Target(format!(
+        "the agent does not start on the host: {}\n`agent` under [target] names a build that runs there, such as a static \
+         one, and `dir` a folder that programs may run from",
+        loss.output
+    ))
+}

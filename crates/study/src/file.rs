@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::check::check;
 use crate::mistake::Mistake;
-use crate::{Command, Study};
+use crate::{Study, suites};
 
 /// The size limit on a study or a capture.
 const LARGEST: u64 = 1 << 20;
@@ -48,10 +48,7 @@ pub fn load(path: &Path, adjust: impl FnOnce(&mut Study)) -> Result<Study, Error
     if study.name.is_empty() {
         study.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     }
-    for workload in study.workloads.iter_mut().filter(|workload| workload.name.is_empty()) {
-        workload.name =
-            workload.builtin.clone().or(workload.run.as_ref().map(Command::label)).unwrap_or_default();
-    }
+    suites::resolve(&mut study, path.parent().unwrap_or(Path::new(""))).map_err(shown)?;
     adjust(&mut study);
     check(&study).map_err(shown)?;
     Ok(study)

@@ -2,14 +2,21 @@
 //! sample. Also the presets, which are studies that spectax writes itself.
 
 mod check;
+mod config;
 mod file;
 mod mistake;
 mod model;
 pub mod presets;
 pub mod results;
+mod suites;
+mod target;
 mod values;
+mod workload;
 
 pub use check::MOST_ROUNDS;
+pub use config::{CURRENT, Config, Toolchain};
 pub use file::{Error, load, read_text};
-pub use model::{Config, Study, Target, Toolchain, Workload};
+pub use model::Study;
+pub use target::{Accel, Target, TargetKind};
 pub use values::{Command, Span};
+pub use workload::{Side, Workload};

@@ -7,21 +7,25 @@ use mitigations::suggest;
 use toml::de::DeValue;
 
 /// Keys and kinds that belong to the study format, but that this version cannot act on.
-const NOT_AVAILABLE: &[&str] =
-    &["accel", "agent", "boot", "cpu", "host", "kernel", "manual", "qemu", "registry", "ssh", "sysctl"];
+const NOT_AVAILABLE: &[&str] = &["registry", "sysctl"];
 
 /// What people type for a key whose real name is not near it.
 const SYNONYMS: &[(&str, &str)] = &[
+    ("append", "boot"),
     ("cmd", "run"),
+    ("cmdline", "boot"),
     ("command", "run"),
     ("compiler", "cc"),
     ("environment", "env"),
+    ("guest", "qemu"),
     ("ibpb", "process"),
     ("pattern", "regex"),
     ("prctl", "process"),
     ("runs", "rounds"),
     ("ssbd", "process"),
     ("stibp", "process"),
+    ("topology", "smp"),
+    ("type", "kind"),
 ];
 
 /// Where a mistake is.

@@ -14,6 +14,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// No time limit may pass this, which keeps every deadline within the clock's range.
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// A command line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a command: a string for the shell, or an array of strings")]
@@ -160,6 +164,22 @@ pub(crate) fn variables<'de, D: Deserializer<'de>>(
         value => Ok((name, value.to_string())),
     };
     BTreeMap::<String, Scalar>::deserialize(deserializer)?.into_iter().map(text).collect()
+}
+
+/// A string or a number.
+pub(crate) fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<Scalar>::deserialize(deserializer)?.map(|value| value.to_string()))
+}
+
+/// A [`list`] whose absence differs from its being empty.
+pub(crate) fn some_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<T>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(transparent, bound = "T: Deserialize<'de>")]
+    struct List<T>(#[serde(deserialize_with = "list")] Vec<T>);
+
+    Ok(Option::<List<T>>::deserialize(deserializer)?.map(|list| list.0))
 }
 
 /// A string, or an array of strings to join with spaces.

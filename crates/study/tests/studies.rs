@@ -81,7 +81,7 @@ fn reads_the_same_as_windows_saves_it() {
 #[test]
 fn every_study_survives_both_of_its_files() {
     let facts = Facts {
-        x86_64: true,
+        machine: mitigations::Machine { arch: Some("x86_64".into()), ..Default::default() },
         compiler: Some(Family::Clang),
         clang: Some("clang".into()),
         bssl_speed: true,

@@ -79,6 +79,8 @@ impl Host {
         let mut machine = Machine {
             host: text(names.nodename()),
             arch: text(names.machine()),
+            firmware: self.read("sys/class/dmi/id/bios_version"),
+            os: text(names.sysname()),
             kernel: text(names.release()),
             ..Machine::default()
         };

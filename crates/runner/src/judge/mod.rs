@@ -1,30 +1,15 @@
 //! Compares what a configuration asked for with what was seen. Pure functions, so any machine can be tested.
 
+pub(crate) mod boots;
 mod builds;
 
 use agent::protocol::{Effects, Seen};
+pub(crate) use mitigations::Finding;
 use mitigations::Machine;
 use study::Config;
 use study::results::{Observation, State, Status};
 
 pub(crate) use builds::{Build, builds, lacks_contrast};
-
-/// The outcome of checking one request.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Finding {
-    /// It is in effect, as this shows.
-    Shown(String),
-    /// It is not: what was asked, and what was seen.
-    Missing(String),
-    /// It cannot be observed.
-    Unseen(String),
-}
-
-impl Finding {
-    pub fn into_missing(self) -> Option<String> {
-        if let Self::Missing(reason) = self { Some(reason) } else { None }
-    }
-}
 
 pub(crate) fn on_or_off(on: bool) -> &'static str {
     if on { "on" } else { "off" }
@@ -76,11 +61,15 @@ pub(crate) fn process(config: &Config, effects: &Effects) -> Vec<Finding> {
 pub(crate) fn state(seen: &Seen, original: &Machine) -> State {
     let mut vulnerabilities = seen.machine.vulnerabilities.clone();
     vulnerabilities.retain(|name, text| original.vulnerabilities.get(name) != Some(text));
+    let gone =
+        original.vulnerabilities.keys().filter(|name| !seen.machine.vulnerabilities.contains_key(*name));
+    vulnerabilities.extend(gone.map(|name| (name.clone(), String::new())));
     State {
         process: seen.process.iter().map(|(&control, effect)| (control, effect.active)).collect(),
         smt: seen.machine.smt.active,
         env: seen.env.clone(),
         vulnerabilities,
+        facts: Default::default(),
     }
 }
 

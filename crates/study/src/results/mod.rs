@@ -9,7 +9,8 @@ use std::path::PathBuf;
 
 pub use reader::Reader;
 pub use record::{
-    Conditions, Failure, Header, Observation, Plan, Programs, Record, Sample, State, Status, VERSION,
+    Boot, Conditions, Failure, Header, Observation, Plan, Programs, Record, Sample, State, Status, Step,
+    VERSION, Visit,
 };
 pub use writer::Writer;
 

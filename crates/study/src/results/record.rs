@@ -25,12 +25,16 @@ pub enum Record {
     Header(Box<Header>),
     /// A verdict on a configuration. A later one replaces an earlier one.
     Observed(Observation),
-    /// The pilot's outcome. It comes once, before any sample.
+    /// The length of the run. It comes before any sample, and a later one replaces an earlier one.
     Plan(Plan),
     /// A measurement. It counts once a `Round` line has closed its round.
     Sample(Sample),
     /// A build or a run that gave no measurement.
     Failure(Failure),
+    /// Closes the part of a round that one boot measured.
+    Boot(Visit),
+    /// A step by hand was asked for, or has been done.
+    Step(Box<Step>),
     /// Closes a round.
     Round(Conditions),
     /// The run was taken up again. The round that was open is run again from its start.
@@ -126,10 +130,13 @@ pub struct State {
     pub env: BTreeMap<String, String>,
     /// The vulnerability files whose text differed from the header's.
     pub vulnerabilities: BTreeMap<String, String>,
+    /// Whatever else was observed, by a name for people: the kernel, the microcode, other boot parameters.
+    #[serde(default)]
+    pub facts: BTreeMap<String, String>,
 }
 
 /// What the pilot fixed for the rest of the run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// The number of rounds.
     pub rounds: u32,
@@ -139,6 +146,9 @@ pub struct Plan {
     pub programs: BTreeMap<String, BTreeMap<String, Programs>>,
     /// Optional workloads that this machine cannot run, and why.
     pub left_out: BTreeMap<String, String>,
+    /// In a study that boots: whether each workload is short enough for an unmeasured run after each boot.
+    #[serde(default)]
+    pub warmed: BTreeMap<String, bool>,
 }
 
 /// One run of one workload under one configuration.
@@ -152,6 +162,43 @@ pub struct Sample {
     pub workload: String,
     /// Its figures.
     pub readings: Vec<Reading>,
+    /// The boot that it was taken in.
+    pub boot: Option<Boot>,
+}
+
+/// One boot of a machine.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Boot {
+    /// The system's own identifier for it.
+    pub id: String,
+    /// The kernel's release.
+    pub kernel: Option<String>,
+    /// The microcode revision.
+    pub microcode: Option<String>,
+}
+
+/// The part of a round that one boot measured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Visit {
+    /// The configurations that shared the boot.
+    pub configs: Vec<String>,
+    /// The kernel's command line.
+    pub line: String,
+    /// How long the boot itself took.
+    pub boot_seconds: f64,
+    /// What may have disturbed its samples.
+    pub conditions: Conditions,
+}
+
+/// A step by hand. Configurations on its two sides share no round.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// What was to be done.
+    pub instruction: String,
+    /// The machine afterwards; absent while the run waits.
+    pub machine: Option<Machine>,
+    /// What showed that it was done, if anything did.
+    pub evidence: Option<String>,
 }
 
 /// A build or a run that gave no measurement.

@@ -1,0 +1,245 @@
+//! GRUB: an entry at the end of `custom.cfg`, chosen once by `next_entry`.
+//!
+//! The entry goes there with BLS too, since a new file among `loader/entries` may sort first and become the default.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use mitigations::boot::Line;
+use serde::{Deserialize, Serialize};
+
+use super::files::{self, tool};
+use super::loader::values;
+use crate::os::Host;
+
+const ID: &str = "spectax-once";
+const BEGIN: &str = "\n### spectax removes this entry after one boot\n";
+const END: &str = "### end of spectax\n";
+/// On any other file system, GRUB cannot write its environment, or cannot be trusted to.
+const WRITABLE: &[&str] = &["ext2", "fat", "xfs"];
+const KEXEC: &str = "method = \"kexec\" does not depend on it";
+
+pub(super) fn folder() -> Option<&'static str> {
+    ["/boot/grub2", "/boot/grub"].into_iter().find(|folder| Path::new(folder).join("grub.cfg").exists())
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Request {
+    folder: String,
+    entry: String,
+    had_custom: bool,
+    /// Whether the environment held an empty `next_entry`, as GRUB leaves it.
+    had_empty: bool,
+}
+
+impl Request {
+    pub fn draft(line: &Line) -> Result<Self> {
+        let folder = folder().context("there is no grub.cfg in /boot/grub or /boot/grub2")?;
+        let config = String::from_utf8_lossy(&fs::read(format!("{folder}/grub.cfg"))?).into_owned();
+        ensure!(
+            ["next_entry", "save_env", "custom.cfg"].iter().all(|word| config.contains(word)),
+            "{folder}/grub.cfg does not use up `next_entry`, or does not read custom.cfg; {KEXEC}"
+        );
+        let running = Line::of(&Host::default().command_line());
+        let image = running
+            .value("BOOT_IMAGE")
+            .with_context(|| format!("GRUB did not start this kernel; {KEXEC}"))?;
+        let bls =
+            fs::read_dir("/boot/loader/entries").into_iter().flatten().filter(|_| config.contains("blscfg"));
+        let mut bls = bls.filter_map(|entry| fs::read_to_string(entry.ok()?.path()).ok());
+        let commands =
+            bls.find_map(|entry| from_bls(&entry, image, line)).or_else(|| from_menu(&config, image, line));
+        let commands =
+            commands.with_context(|| format!("GRUB has no entry for the running kernel, {image}"))?;
+
+        let mut request = Self {
+            folder: folder.to_owned(),
+            entry: format!(
+                "{BEGIN}menuentry 'spectax: one test boot' --id {ID} --unrestricted {{\n{commands}}}\n{END}"
+            ),
+            had_custom: Path::new(folder).join("custom.cfg").exists(),
+            had_empty: false,
+        };
+        let next =
+            request.next_entry().with_context(|| format!("GRUB's environment cannot be read; {KEXEC}"))?;
+        request.ensure_one_shot()?;
+        if let Some(other) = next.as_ref().filter(|next| !next.is_empty()) {
+            bail!("somebody has already chosen `{other}` for GRUB's next boot");
+        }
+        request.had_empty = next.is_some();
+        Ok(request)
+    }
+
+    /// `grub-reboot` succeeds where GRUB cannot clear the request, which then holds for every boot.
+    fn ensure_one_shot(&self) -> Result<()> {
+        let probe =
+            |what: &str| tool(&self.tool("probe"), &[&format!("--target={what}"), &self.environment()]);
+        let (layers, format) = (probe("abstraction")?, probe("fs")?);
+        let obstacle =
+            layers.split_whitespace().next().or((!WRITABLE.contains(&format.as_str())).then_some(&format));
+        match obstacle {
+            Some(layout) => bail!(
+                "{} lies on {layout}, where GRUB cannot clear a request, so a test boot would stick; {KEXEC}",
+                self.environment()
+            ),
+            None => Ok(()),
+        }
+    }
+
+    pub fn make(&self) -> Result<()> {
+        self.rewrite_custom(&self.entry)?;
+        self.edit(&["set", &format!("next_entry={ID}")])?;
+        ensure!(self.is_pending()?, "GRUB's environment did not take `next_entry`");
+        Ok(())
+    }
+
+    pub fn is_pending(&self) -> Result<bool> {
+        Ok(self.next_entry()?.as_deref() == Some(ID))
+    }
+
+    /// The entry goes first: without it, even a request that cannot be cleared starts no test boot.
+    pub fn withdraw(&self) -> Result<()> {
+        let removed = self.rewrite_custom("");
+        if matches!(self.next_entry()?.as_deref(), Some(ID | "")) {
+            self.edit(if self.had_empty { &["set", "next_entry="] } else { &["unset", "next_entry"] })?;
+        }
+        removed
+    }
+
+    /// Replaces our part of `custom.cfg`, and keeps whatever else it holds by now.
+    fn rewrite_custom(&self, entry: &str) -> Result<()> {
+        let path = PathBuf::from(format!("{}/custom.cfg", self.folder));
+        let real = path.canonicalize().unwrap_or(path);
+        let mut text = files::if_there(fs::read(&real))?.unwrap_or_default();
+        let find = |mark: &str| memchr::memmem::find(&text, mark.as_bytes());
+        match find(BEGIN).zip(find(END)).filter(|(begin, end)| begin < end) {
+            Some((begin, end)) => drop(text.drain(begin..end + END.len())),
+            None if entry.is_empty() => return files::remove_draft(&real),
+            None => {}
+        }
+        text.extend(entry.bytes());
+        if text.is_empty() && !self.had_custom {
+            return files::remove(&real);
+        }
+        files::write(&real, &text, fs::metadata(&real).map_or(0o600, |found| found.mode()))
+    }
+
+    fn tool(&self, name: &str) -> String {
+        format!("{}-{name}", self.folder.trim_start_matches("/boot/"))
+    }
+
+    fn environment(&self) -> String {
+        format!("{}/grubenv", self.folder)
+    }
+
+    fn edit(&self, arguments: &[&str]) -> Result<String> {
+        // The tool would create the file, even to list it.
+        ensure!(Path::new(&self.environment()).exists(), "there is no {}", self.environment());
+        tool(&self.tool("editenv"), &[&[self.environment().as_str()], arguments].concat())
+    }
+
+    fn next_entry(&self) -> Result<Option<String>> {
+        Ok(self.edit(&["list"])?.lines().find_map(|line| line.strip_prefix("next_entry=")).map(str::to_owned))
+    }
+}
+
+/// A path without the device that GRUB may put before it.
+fn bare(path: &str) -> &str {
+    path.rsplit(')').next().unwrap_or(path)
+}
+
+/// GRUB puts quotes back around a word that holds a space.
+fn arguments(line: &Line) -> String {
+    let quoted = line.all_words().map(|word| format!("'{}'", word.replace('"', "").replace('\'', r"'\''")));
+    Vec::from_iter(quoted).join(" ")
+}
+
+/// The commands of the first menu entry that starts `image`, with `line` for its own.
+fn from_menu(config: &str, image: &str, line: &Line) -> Option<String> {
+    let mut lines = config.lines().map(str::trim);
+    while lines.any(|text| text.starts_with("menuentry ") && text.ends_with('{')) {
+        let (mut commands, mut found) = (String::new(), false);
+        for text in lines.by_ref().take_while(|text| *text != "}") {
+            match Vec::from_iter(text.split_whitespace())[..] {
+                [command @ ("linux" | "linuxefi" | "linux16"), path, ..] => {
+                    found |= bare(path) == bare(image);
+                    commands += &format!("\t{command} {path} {}\n", arguments(line));
+                }
+                // It would make the test boot the default.
+                ["savedefault"] => {}
+                _ => commands += &format!("\t{text}\n"),
+            }
+        }
+        if found {
+            return Some(commands);
+        }
+    }
+    None
+}
+
+/// The commands that GRUB runs for a BLS entry, if it starts `image`.
+fn from_bls(entry: &str, image: &str, line: &Line) -> Option<String> {
+    values(entry, "linux").find(|path| bare(image).ends_with(bare(path)))?;
+    let kernel = values(entry, "linux").next()?;
+    // The running kernel's path shows the device and the prefix that GRUB finds the entry's files under.
+    let prefix = image.strip_suffix(bare(kernel))?;
+    let initrds = values(entry, "initrd").flat_map(str::split_whitespace);
+    let initrds = initrds
+        .map(|path| if path.starts_with('/') { format!(" {prefix}{path}") } else { format!(" {path}") });
+    let initrd = Some(String::from_iter(initrds))
+        .filter(|paths| !paths.is_empty())
+        .map(|paths| format!("\tinitrd{paths}\n"));
+    Some(format!("\tinsmod gzio\n\tlinux {image} {}\n{}", arguments(line), initrd.unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copies_the_running_kernels_entry_with_another_line() {
+        let config = "menuentry 'New' {\n linux /vmlinuz-2 ro\n}\nsubmenu 'More' {\n menuentry 'Old' --class os {\n  \
+                      savedefault\n  search --set=root X\n  linux\t/vmlinuz-1 ro nosmt\n  initrd /ucode /initrd-1\n }\n}\n";
+        let line = Line::of("ro a=$b;reboot c=\"d e\"");
+        assert_eq!(
+            from_menu(config, "(hd0,gpt2)/vmlinuz-1", &line).unwrap(),
+            "\tsearch --set=root X\n\tlinux /vmlinuz-1 'ro' 'a=$b;reboot' 'c=d e'\n\tinitrd /ucode /initrd-1\n"
+        );
+        assert_eq!(from_menu(config, "/vmlinuz-3", &line), None);
+    }
+
+    #[test]
+    fn turns_a_bls_entry_into_commands() {
+        let entry =
+            "title Fedora\nlinux /vmlinuz-1\ninitrd /initramfs-1.img $tuned_initrd\noptions $kernelopts\n";
+        assert_eq!(
+            from_bls(entry, "(hd0,gpt2)/boot/vmlinuz-1", &Line::of("ro")).unwrap(),
+            "\tinsmod gzio\n\tlinux (hd0,gpt2)/boot/vmlinuz-1 'ro'\n\tinitrd (hd0,gpt2)/boot/initramfs-1.img $tuned_initrd\n"
+        );
+        assert_eq!(from_bls(entry, "(hd0,gpt2)/vmlinuz-11", &Line::default()), None);
+    }
+
+    #[test]
+    fn the_owners_entries_come_through_unchanged() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("custom.cfg");
+        let mut request = Request {
+            folder: folder.path().display().to_string(),
+            entry: String::new(),
+            had_custom: false,
+            had_empty: false,
+        };
+        let entry = format!("{BEGIN}ours\n{END}");
+        request.rewrite_custom(&entry).and_then(|()| request.rewrite_custom("")).unwrap();
+        assert!(!path.exists());
+
+        request.had_custom = true;
+        fs::write(&path, b"theirs \xff").unwrap();
+        request.rewrite_custom(&entry).unwrap();
+        fs::write(&path, [fs::read(&path).unwrap(), b"+later".to_vec()].concat()).unwrap();
+        request.rewrite_custom("").unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"theirs \xff+later");
+    }
+}

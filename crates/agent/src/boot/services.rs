@@ -1,0 +1,98 @@
+//! The systemd services that outlast a boot: the guard, and the controller of a run that reboots its own machine.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use super::files::{self, tool};
+use super::guard;
+use super::journal::{FOLDER, Journal};
+use crate::os;
+
+/// The subcommand that makes spectax the guard.
+pub const GUARD_COMMAND: &str = "guard";
+/// The subcommand that takes up a run on its own machine after a boot.
+pub const RESUME_COMMAND: &str = "resume";
+
+/// Under SELinux, systemd may start programs from here, and not from `/var`.
+const PROGRAM: &str = "/usr/local/sbin/spectax-service";
+const UNITS: &str = "/etc/systemd/system";
+const GUARD: &str = "spectax-guard.service";
+const RESUME: &str = "spectax-resume.service";
+
+/// The guard depends on as little as it can, so that it runs in a boot that gets no further.
+fn guard_unit() -> String {
+    format!(
+        "[Unit]\nDescription=spectax: back to the owner's settings if a study is abandoned\n\
+         DefaultDependencies=no\nIgnoreOnIsolate=yes\nAfter=local-fs.target\nRequiresMountsFor={FOLDER} {PROGRAM}\n\
+         [Service]\nExecStart={PROGRAM} {GUARD_COMMAND}\nRestart=on-failure\nRestartSec=5\nOOMScoreAdjust=-1000\n"
+    )
+}
+
+fn resume_unit() -> String {
+    format!(
+        "[Unit]\nDescription=spectax: a study that reboots this machine; `spectax restore` cancels it\n\
+         After=multi-user.target\n[Service]\nExecStart={PROGRAM} {RESUME_COMMAND}\n"
+    )
+}
+
+pub(super) fn install(journal: &mut Journal) -> Result<()> {
+    put(journal, Path::new(PROGRAM), |path| files::write(path, &fs::read(os::OWN_PROGRAM)?, 0o755))?;
+    let resume = journal.charge.resume.as_ref().map(|_| (RESUME, resume_unit(), "multi-user.target"));
+    for (name, text, target) in [(GUARD, guard_unit(), "sysinit.target")].into_iter().chain(resume) {
+        let unit = Path::new(UNITS).join(name);
+        put(journal, &unit, |path| files::write(path, text.as_bytes(), 0o644))?;
+        put(journal, &Path::new(UNITS).join(format!("{target}.wants")).join(name), |link| {
+            files::remove(link).and_then(|()| Ok(std::os::unix::fs::symlink(&unit, link)?))
+        })?;
+    }
+    // A deputy runs this program too, whatever root's umask is.
+    fs::set_permissions(PROGRAM, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    os::flush();
+    Ok(())
+}
+
+/// Journals `path` and the folders that it needs, and then makes them.
+fn put(journal: &mut Journal, path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let folders =
+        Vec::from_iter(path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(PathBuf::from));
+    journal.made.extend(folders.into_iter().rev().chain([path.to_owned()]));
+    journal.save()?;
+    fs::create_dir_all(path.parent().unwrap_or(path))
+        .with_context(|| format!("cannot make room for {}", path.display()))?;
+    make(path)
+}
+
+pub(super) fn start_guard() -> Result<()> {
+    let start = Instant::now();
+    while !guard::is_running() {
+        ensure!(
+            start.elapsed() < Duration::from_secs(60),
+            "the guard did not start; see `journalctl -u {GUARD}`"
+        );
+        tool("systemctl", &["start", GUARD])?;
+        thread::sleep(Duration::from_millis(300));
+    }
+    Ok(())
+}
+
+pub(super) fn stop_resuming() -> Result<()> {
+    tool("systemctl", &["stop", RESUME]).map(drop)
+}
+
+/// Asks the service manager itself, since a session's inhibitor must not keep a test boot alive.
+pub(super) fn reboot(kexec: bool) -> Result<()> {
+    let target = if kexec { "kexec.target" } else { "reboot.target" };
+    tool("systemctl", &["start", "--no-block", "--job-mode=replace-irreversibly", target]).map(drop)
+}
+
+/// From power-on where the firmware tells, or else from the kernel's start, to the end of start-up.
+pub(super) fn last_boot_seconds() -> Option<f64> {
+    let times = ["--property=FirmwareTimestampMonotonic", "--property=FinishTimestampMonotonic"];
+    let shown = tool("systemctl", &[&["show", "--value"][..], &times].concat()).ok()?;
+    let micros: f64 = shown.lines().filter_map(|line| line.parse::<f64>().ok()).sum();
+    (micros > 0.0).then_some(micros / 1e6)
+}

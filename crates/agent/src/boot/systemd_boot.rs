@@ -1,0 +1,135 @@
+//! systemd-boot: a copy of the running entry, chosen once by an EFI variable that the loader deletes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use mitigations::boot::Line;
+use serde::{Deserialize, Serialize};
+
+use super::files::{self, tool};
+
+const VARIABLES: &str = "/sys/firmware/efi/efivars";
+const LOADER: &str = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f";
+const SECURE_BOOT: &str = "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
+/// The default is the entry that sorts highest, and capitals sort below digits and small letters.
+const ID: &str = "A-spectax-once.conf";
+/// The keys that say what to start. The others would give the copy a place among the owner's entries.
+const COPIED: &[&str] =
+    &["linux", "efi", "uki", "initrd", "devicetree", "devicetree-overlay", "architecture"];
+
+/// An EFI variable's value follows four bytes of attributes.
+fn variable(name: &str) -> Option<Vec<u8>> {
+    Some(fs::read(Path::new(VARIABLES).join(name)).ok()?.get(4..)?.to_vec())
+}
+
+fn loader_text(name: &str) -> Option<String> {
+    let bytes = variable(&format!("{name}-{LOADER}"))?;
+    Some(encoding_rs::UTF_16LE.decode_without_bom_handling(&bytes).0.trim_end_matches('\0').to_owned())
+}
+
+pub(super) fn is_in_use() -> bool {
+    loader_text("LoaderInfo").is_some_and(|loader| loader.starts_with("systemd-boot"))
+}
+
+pub(super) fn is_pending() -> bool {
+    loader_text("LoaderEntryOneShot").is_some_and(|id| id.eq_ignore_ascii_case(ID))
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Request {
+    path: PathBuf,
+    entry: String,
+}
+
+impl Request {
+    pub fn draft(line: &Line) -> Result<Self> {
+        ensure!(is_in_use(), "systemd-boot did not start this machine");
+        if let Some(other) = loader_text("LoaderEntryOneShot") {
+            bail!("somebody has already chosen `{other}` for systemd-boot's next boot");
+        }
+        // A test boot's own entry is gone by now, and the default is the one that it was copied from.
+        let running = loader_text("LoaderEntrySelected").filter(|id| !id.eq_ignore_ascii_case(ID));
+        let entries = entries()?;
+        let chosen = |entry: &&Entry| {
+            running.as_ref().map_or(entry.is_default, |id| entry.id.eq_ignore_ascii_case(id))
+        };
+        let Some(Entry { path: Some(path), root: Some(root), .. }) = entries.iter().find(chosen) else {
+            bail!("systemd-boot has no file for the entry that is running");
+        };
+        let start = if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("efi")) {
+            format!("efi /{}\n", path.strip_prefix(root)?.display())
+        } else {
+            copied(&fs::read_to_string(path)?)
+        };
+        ensure!(
+            start.lines().any(|line| line.starts_with("linux"))
+                || variable(SECURE_BOOT).is_none_or(|on| on != [1]),
+            "under Secure Boot, a unified kernel image ignores the options that it is given"
+        );
+        let folder = root.join("loader/entries");
+        ensure!(folder.is_dir(), "there is no {} to put an entry in", folder.display());
+        Ok(Self {
+            path: folder.join(ID),
+            entry: format!("title spectax: one test boot\n{start}options {line}\n"),
+        })
+    }
+
+    pub fn make(&self) -> Result<()> {
+        files::write(&self.path, self.entry.as_bytes(), 0o600)?;
+        ensure!(
+            !entries()?.iter().any(|entry| entry.is_default && entry.id.eq_ignore_ascii_case(ID)),
+            "systemd-boot would make a new entry its default; name one with `bootctl set-default`"
+        );
+        tool("bootctl", &["set-oneshot", ID])?;
+        ensure!(is_pending(), "the firmware did not keep the variable LoaderEntryOneShot");
+        Ok(())
+    }
+
+    pub fn withdraw(&self) -> Result<()> {
+        files::remove(&self.path)?;
+        if is_pending() {
+            tool("bootctl", &["set-oneshot", ""])?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    id: String,
+    path: Option<PathBuf>,
+    root: Option<PathBuf>,
+    #[serde(default)]
+    is_default: bool,
+}
+
+fn entries() -> Result<Vec<Entry>> {
+    let listed = tool("bootctl", &["list", "--json=short"])
+        .context("listing the entries needs systemd 251 or later")?;
+    let values = serde_json::Deserializer::from_str(&listed).into_iter::<serde_json::Value>();
+    // Some releases print one array, and others one entry after another.
+    let each = values
+        .map_while(Result::ok)
+        .flat_map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value]));
+    Ok(each.filter_map(|entry| serde_json::from_value(entry).ok()).collect())
+}
+
+fn copied(entry: &str) -> String {
+    let kept = entry
+        .lines()
+        .map(str::trim)
+        .filter(|line| COPIED.contains(&line.split_whitespace().next().unwrap_or("")));
+    kept.flat_map(|line| [line, "\n"]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_copy_starts_the_same_files_and_claims_no_place() {
+        let entry =
+            "title Debian\nsort-key debian\nversion 9\noptions ro\nlinux /a\ninitrd /ucode\n initrd /b\n";
+        assert_eq!(super::copied(entry), "linux /a\ninitrd /ucode\ninitrd /b\n");
+    }
+}

@@ -1,0 +1,23 @@
+//! Waits out the work that a machine does after it has booted.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::os::Host;
+
+const LOOK: Duration = Duration::from_secs(1);
+/// A machine that is still busy after this long is measured as it is, and the report warns of it.
+const LONGEST: Duration = Duration::from_secs(90);
+/// The share of one CPU that counts as quiet.
+const QUIET: f64 = 0.15;
+
+pub(crate) fn settle(host: &Host, stopping: impl Fn() -> bool) {
+    let start = Instant::now();
+    while start.elapsed() < LONGEST && !stopping() {
+        let before = host.counters().busy;
+        thread::sleep(LOOK);
+        if host.counters().busy - before < QUIET * LOOK.as_secs_f64() {
+            return;
+        }
+    }
+}

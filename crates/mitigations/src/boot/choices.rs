@@ -1,0 +1,173 @@
+//! Which boots are worth comparing on a machine, and what each gives up.
+
+use super::judge::is_off;
+use super::options::{BHI_ON, GDS, ITS, MMIO, RFDS, SRSO, SSB, Sign, TAA, USER_ON, V2};
+use super::{ALL_OFF, Booted, Line};
+use crate::{Boundary, Machine, catalogue};
+
+/// A boot to compare.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choice {
+    /// A name for its configuration.
+    pub name: String,
+    /// Its parameters.
+    pub line: String,
+}
+
+/// A boot's part in putting the total cost down to single mitigations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The kernel's own choices.
+    Default,
+    /// Everything off.
+    AllOff,
+    /// The mitigation with this title is off, and nothing else.
+    Off(&'static str),
+    /// Anything else.
+    Other,
+}
+
+/// A mitigation that can be switched off alone.
+struct Lever {
+    name: &'static str,
+    title: &'static str,
+    /// Its files, each with the parameter that switches it off.
+    parts: &'static [(&'static str, &'static str)],
+    /// Texts that show it on. With none, any mitigation in one of its files does.
+    signs: &'static [&'static str],
+}
+
+const fn lever(
+    name: &'static str,
+    title: &'static str,
+    parts: &'static [(&str, &str)],
+    signs: &'static [&str],
+) -> Lever {
+    Lever { name, title, parts, signs }
+}
+
+const VERW: &[(&str, &str)] = &[
+    ("mds", "mds=off"),
+    (TAA, "tsx_async_abort=off"),
+    (MMIO, "mmio_stale_data=off"),
+    (RFDS, "reg_file_data_sampling=off"),
+];
+
+const X86: &[Lever] = &[
+    lever("pti", "Meltdown (PTI)", &[("meltdown", "pti=off")], &[]),
+    lever("spectre-v1", "Spectre v1 (swapgs barriers)", &[("spectre_v1", "nospectre_v1")], &[]),
+    lever("spectre-v2", "Spectre v2", &[(V2, "spectre_v2=off")], &[]),
+    lever("ssbd", "Speculative Store Bypass (SSBD)", &[(SSB, "spec_store_bypass_disable=off")], &[]),
+    lever("l1tf", "Foreshadow (cache flushes)", &[("l1tf", "l1tf=off")], &["cache flushes"]),
+    lever("verw", "MDS, TAA, MMIO and RFDS (VERW)", VERW, &["Clear "]),
+    lever(
+        "retbleed",
+        "Retbleed",
+        &[("retbleed", "retbleed=off")],
+        &["untrained", "n: IBPB", "Stuffing", "n: IBRS"],
+    ),
+    lever("srso", "Inception (SRSO)", &[(SRSO, "spec_rstack_overflow=off")], &["afe RET", "IBPB", "Reduced"]),
+    lever("srbds", "CrossTalk (SRBDS)", &[("srbds", "srbds=off")], &["Mitigation: Microcode"]),
+    lever("gds", "Downfall (GDS)", &[(GDS, "gather_data_sampling=off")], &["Mitigation: Microcode"]),
+    lever("its", "Indirect Target Selection", &[(ITS, "indirect_target_selection=off")], &[]),
+    lever("tsa", "Transient Scheduler Attacks", &[("tsa", "tsa=off")], &[]),
+    lever("vmscape", "VMScape", &[("vmscape", "vmscape=off")], &[]),
+    lever("itlb", "iTLB Multihit", &[("itlb_multihit", "kvm.nx_huge_pages=off")], &["Split huge pages"]),
+];
+
+const ARM: &[Lever] = &[
+    lever("pti", "Meltdown (PTI)", &[("meltdown", "kpti=0")], &[]),
+    lever("spectre-v2", "Spectre v2", &[(V2, "nospectre_v2")], &[]),
+    lever("ssbd", "Speculative Store Bypass (SSBD)", &[(SSB, "ssbd=force-off")], &[]),
+];
+
+/// Each mitigation off alone, and then the cheaper and the stronger ways that this machine has.
+pub fn choices(machine: &Machine, booted: &Booted) -> Vec<Choice> {
+    let text = |file: &str| machine.vulnerabilities.get(file).map_or("", String::as_str);
+    let affected = |file: &str| !matches!(text(file), "" | "Not affected");
+    // Where the owner has chosen, the present state does not tell what the kernel would switch on.
+    let as_default = Line::of(&booted.line).mitigations().is_empty();
+    let is_on = |lever: &Lever, file: &str| match lever.signs {
+        _ if text(file).starts_with("Unknown") || text(file).contains("(locked)") => false,
+        _ if !as_default && is_off(text(file)) => true,
+        [] => !is_off(text(file)),
+        signs => signs.iter().any(|sign| text(file).contains(sign)),
+    };
+    let levers = if machine.is_x86_64() { X86 } else { ARM };
+    let mut choices: Vec<Choice> = Vec::new();
+    for lever in
+        levers.iter().filter(|lever| lever.parts.iter().any(|(file, _)| affected(file) && is_on(lever, file)))
+    {
+        let words = lever.parts.iter().filter(|(file, _)| affected(file)).map(|(_, word)| *word);
+        choices.push(Choice { name: format!("no-{}", lever.name), line: Vec::from_iter(words).join(" ") });
+    }
+
+    let reads = |file: &str, texts: &[&str]| texts.iter().any(|part| text(file).contains(part));
+    let (x86, eibrs) = (machine.is_x86_64(), reads(V2, &["Enhanced", "eIBRS with"]));
+    let alternatives = [
+        (reads("retbleed", &["n: IBRS", "Vulnerable"]) && is_intel(machine), "retbleed=stuff"),
+        (reads("retbleed", &["Enhanced IBRS"]), "retbleed=stuff spectre_v2=retpoline"),
+        (reads("retbleed", &["untrained"]) && booted.has("ibpb"), "retbleed=ibpb"),
+        (reads(SRSO, &["Mitigation: Safe RET"]), "spec_rstack_overflow=microcode"),
+        (reads(SRSO, &["Mitigation: Safe RET"]), "spec_rstack_overflow=ibpb"),
+        (eibrs, "spectre_v2=retpoline"),
+        (eibrs && is_intel(machine), "spectre_v2=eibrs,retpoline"),
+        (reads(V2, BHI_ON), "spectre_bhi=off"),
+        (reads(V2, &["BHI: SW loop"]), "spectre_bhi=vmexit"),
+        (reads(V2, &[", BHB"]), "nospectre_bhb"),
+        (reads(V2, USER_ON) && reads(V2, &["always-on", "forced"]), "spectre_v2_user=off"),
+        (reads(V2, &["conditional"]), "spectre_v2_user=on"),
+        (x86 && reads(SSB, &["via prctl"]), "spec_store_bypass_disable=on"),
+        (text("tsa") == "Mitigation: Clear CPU buffers", "tsa=vm"),
+        (machine.smt.active == Some(true), "nosmt"),
+    ];
+    let applicable = alternatives.into_iter().filter(|(applies, _)| *applies);
+    choices.extend(applicable.map(|(_, line)| Choice { name: line.to_owned(), line: line.to_owned() }));
+    choices
+}
+
+fn is_intel(machine: &Machine) -> bool {
+    machine.cpu_id.as_deref().is_some_and(|id| id.starts_with("GenuineIntel"))
+}
+
+/// The part that a boot with these parameters plays.
+pub fn role(line: &str) -> Role {
+    let line = Line::of(line);
+    if line.mitigations().len() != line.words().count() {
+        return Role::Other;
+    }
+    let chosen = Vec::from_iter(line.settings().filter(|setting| setting.sign != Sign::Any));
+    let is_off = |lever: &&Lever| {
+        chosen.iter().all(|setting| {
+            let same = |(file, word): &(&str, &str)| {
+                setting.word == *word
+                    || setting.file == *file && setting.leaves.is_none() && setting.word.starts_with("no")
+            };
+            lever.parts.iter().any(same)
+        })
+    };
+    match chosen[..] {
+        [] => Role::Default,
+        [only] if only.word == ALL_OFF => Role::AllOff,
+        _ => X86.iter().chain(ARM).find(is_off).map_or(Role::Other, |lever| Role::Off(lever.title)),
+    }
+}
+
+/// The flaws of `machine` that a request leaves open, by title, each with the boundaries that it crosses.
+pub fn opens(request: &Line, machine: &Machine) -> Vec<(&'static str, Vec<Boundary>)> {
+    let affected = machine.vulnerabilities.iter().filter(|(_, text)| *text != "Not affected");
+    let open = |entry: &'static catalogue::Entry| {
+        let bearing =
+            request.settings().filter(|setting| setting.file.is_empty() || setting.file == entry.name);
+        let mut open = Vec::new();
+        for setting in bearing {
+            let crosses =
+                |boundary: &&Boundary| !setting.file.is_empty() || entry.boundaries.contains(boundary);
+            for boundary in setting.leaves.unwrap_or(entry.boundaries).iter().filter(crosses) {
+                open.extend((!open.contains(boundary)).then_some(*boundary));
+            }
+        }
+        (!open.is_empty()).then_some((entry.title, open))
+    };
+    affected.filter_map(|(file, _)| open(catalogue::find(file)?)).collect()
+}

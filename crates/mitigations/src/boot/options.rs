@@ -1,0 +1,281 @@
+//! The catalogue of boot parameters: each value, the state that it should give, and why it may not.
+//!
+//! Kernels backport both parameters and wording, so nothing here depends on a version.
+
+use super::L1D_FLUSH;
+use super::line::split;
+use crate::Boundary::{self, CrossThread, GuestGuest, GuestHost, UserKernel, UserUser};
+
+/// What shows that a setting is in effect.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sign {
+    /// The kernel chooses, so any state will do.
+    Any,
+    /// Its file reports no mitigation.
+    Off,
+    /// Every file that can reports none.
+    AllOff,
+    /// Its file holds one of the first texts, and none of the second.
+    Reads(&'static [&'static str], &'static [&'static str]),
+    /// Its file holds none of these texts.
+    Lacks(&'static [&'static str]),
+    /// The CPU's flag is there, or not.
+    Flag(&'static str, bool),
+    /// SMT is off.
+    NoSmt,
+    /// No file reports that SMT is open.
+    SmtSafe,
+    /// The kernel's log does not list this attack vector as enabled.
+    NoVector(&'static str),
+    /// The microcode revision is not the one that the kernel loads.
+    OldMicrocode,
+}
+
+/// One value of one parameter.
+#[derive(Clone, Copy)]
+pub(super) struct Setting {
+    pub word: &'static str,
+    /// The vulnerability file that it bears on, if any.
+    pub file: &'static str,
+    pub sign: Sign,
+    /// The likely cause, where the sign is absent on a CPU that has the flaw.
+    pub cause: &'static str,
+    /// The boundaries that it leaves open; with `None`, all that the flaw crosses.
+    pub leaves: Option<&'static [Boundary]>,
+    /// Whether it must switch SMT off too, on a CPU that has the flaw.
+    pub no_smt: bool,
+    /// Whether another value shows the same sign.
+    pub ambiguous: bool,
+}
+
+impl Setting {
+    const fn because(self, cause: &'static str) -> Self {
+        Self { cause, ..self }
+    }
+
+    const fn leaving(self, leaves: &'static [Boundary]) -> Self {
+        Self { leaves: Some(leaves), ..self }
+    }
+
+    const fn opening(self) -> Self {
+        Self { leaves: None, ..self }
+    }
+
+    const fn without_smt(self) -> Self {
+        Self { no_smt: true, ..self }
+    }
+
+    const fn ambiguous(self) -> Self {
+        Self { ambiguous: true, ..self }
+    }
+}
+
+const fn set(word: &'static str, file: &'static str, sign: Sign) -> Setting {
+    let cause = "this kernel does not know the value, or another parameter overrides it";
+    Setting { word, file, sign, cause, leaves: Some(&[]), no_smt: false, ambiguous: false }
+}
+
+const fn auto(word: &'static str, file: &'static str) -> Setting {
+    set(word, file, Sign::Any)
+}
+
+const fn off(word: &'static str, file: &'static str) -> Setting {
+    set(word, file, Sign::Off).opening()
+}
+
+const fn on(word: &'static str, file: &'static str, texts: &'static [&'static str]) -> Setting {
+    set(word, file, Sign::Reads(texts, &[]))
+}
+
+const fn vector(word: &'static str, name: &'static str, leaves: &'static [Boundary]) -> Setting {
+    set(word, "", Sign::NoVector(name)).leaving(leaves).because("this kernel has no attack vector controls")
+}
+
+pub(super) const V2: &str = "spectre_v2";
+pub(super) const SSB: &str = "spec_store_bypass";
+pub(super) const SRSO: &str = "spec_rstack_overflow";
+pub(super) const ITS: &str = "indirect_target_selection";
+pub(super) const GDS: &str = "gather_data_sampling";
+pub(super) const TAA: &str = "tsx_async_abort";
+pub(super) const MMIO: &str = "mmio_stale_data";
+pub(super) const RFDS: &str = "reg_file_data_sampling";
+
+const MITIGATED: &[&str] = &["Mitigation"];
+const RETPOLINES: &[&str] = &["Mitigation: Retpolines", "Mitigation: Full"];
+const LFENCE: &[&str] = &[": LFENCE", "Full AMD retpoline"];
+const EIBRS: &[&str] = &["Enhanced IBRS", "Automatic IBRS", "eIBRS with"];
+pub(super) const USER_ON: &[&str] =
+    &["IBPB: conditional", "IBPB: always-on", "STIBP: conditional", "STIBP: forced", "STIBP: always-on"];
+pub(super) const BHI_ON: &[&str] = &["BHI_DIS_S", "SW loop"];
+const USER_ALWAYS: Sign =
+    Sign::Reads(&["IBPB: always-on", "STIBP: forced", "STIBP: always-on"], &["conditional"]);
+const USER_CHOICE: Sign = Sign::Reads(&["IBPB: conditional", "STIBP: conditional"], &["IBPB: always-on"]);
+const ALWAYS_IBPB: &[&str] = &["IBPB: always-on"];
+const SSBD_ON: Sign = Sign::Reads(&["Store Bypass disabled"], &["via"]);
+const CLEARED: &[&str] = &["Mitigation: Clear", "TSX disabled"];
+const SOME_FLUSHES: &[&str] = &["conditional cache flushes", "flush not necessary", "EPT disabled"];
+const ALL_FLUSHES: &[&str] = &["VMX: cache flushes", "flush not necessary", "EPT disabled"];
+const GUESTS: &[Boundary] = &[GuestHost, GuestGuest];
+
+const NOT_BUILT: &str = "the kernel was built without retpolines, or mitigations=off overrides it";
+const NO_EIBRS: &str = "the CPU has no enhanced or automatic IBRS";
+const NO_USER: &str = "the CPU offers no IBPB or STIBP, or spectre_v2 overrides it";
+const NO_SSBD: &str = "the CPU offers no SSBD";
+const NO_MICROCODE: &str = "the microcode that it needs is not loaded, or mitigations=off overrides it";
+const ONE_VERW: &str =
+    "mds, tsx_async_abort, mmio_stale_data and reg_file_data_sampling share one VERW, so switch all four off";
+const NOT_OURS: &str =
+    "a guest cannot switch it, nor can a machine whose microcode lacks the switch or has it locked";
+const NO_TSX_CONTROL: &str = "the CPU has no control for TSX";
+
+const SETTINGS: &[Setting] = &[
+    set("mitigations=off", "", Sign::AllOff).opening().because("the kernel was built to ignore it"),
+    auto("mitigations=auto", ""),
+    set("mitigations=nosmt", "", Sign::SmtSafe),
+    vector("mitigations=no_user_kernel", "user_kernel", &[UserKernel]),
+    vector("mitigations=no_user_user", "user_user", &[UserUser]),
+    vector("mitigations=no_guest_host", "guest_host", &[GuestHost]),
+    vector("mitigations=no_guest_guest", "guest_guest", &[GuestGuest]),
+    vector("mitigations=no_cross_thread", "", &[CrossThread]),
+    set("nosmt", "", Sign::NoSmt),
+    set("nosmt=force", "", Sign::NoSmt),
+    set("dis_ucode_ldr", "", Sign::OldMicrocode),
+    set("l1d_flush=on", "", Sign::Flag(L1D_FLUSH, true)).because("the CPU cannot flush its level 1 cache"),
+    set("tsx=on", "", Sign::Flag("rtm", true)).because(NO_TSX_CONTROL),
+    set("tsx=off", "", Sign::Flag("rtm", false)).because(NO_TSX_CONTROL),
+    auto("tsx=auto", ""),
+    set("pti=on", "meltdown", Sign::Flag("pti", true))
+        .because("mitigations=off or nopti overrides it, or this is a Xen PV guest"),
+    set("pti=off", "meltdown", Sign::Flag("pti", false)).opening(),
+    auto("pti=auto", "meltdown"),
+    set("nopti", "meltdown", Sign::Flag("pti", false)).opening(),
+    on("kpti=1", "meltdown", &["PTI"]),
+    off("kpti=0", "meltdown"),
+    off("nospectre_v1", "spectre_v1"),
+    off("nospectre_v2", V2),
+    off("spectre_v2=off", V2),
+    auto("spectre_v2=auto", V2),
+    set("spectre_v2=on", V2, Sign::Reads(&["Mitigation", "eIBRS"], &["IBPB: conditional"])).because(NOT_BUILT),
+    on("spectre_v2=retpoline", V2, RETPOLINES).because(NOT_BUILT),
+    set("spectre_v2=retpoline,generic", V2, Sign::Reads(RETPOLINES, &["AMD"])).because(NOT_BUILT),
+    on("spectre_v2=retpoline,lfence", V2, LFENCE).opening().because(NOT_BUILT),
+    on("spectre_v2=retpoline,amd", V2, LFENCE).opening().because(NOT_BUILT),
+    set("spectre_v2=eibrs", V2, Sign::Reads(EIBRS, &["+"])).because(NO_EIBRS),
+    on("spectre_v2=eibrs,retpoline", V2, &["IBRS + Retpolines"]).because(NO_EIBRS),
+    on("spectre_v2=eibrs,lfence", V2, &["IBRS + LFENCE", "eIBRS+LFENCE"]).because(NO_EIBRS),
+    on("spectre_v2=ibrs", V2, &["Mitigation: IBRS"]).because("it needs an Intel CPU with IBRS, and a kernel built for it"),
+    set("spectre_v2_user=on", V2, USER_ALWAYS).because(NO_USER),
+    set("spectre_v2_user=off", V2, Sign::Lacks(USER_ON)).leaving(&[UserUser, GuestGuest, CrossThread]),
+    auto("spectre_v2_user=auto", V2),
+    set("spectre_v2_user=prctl", V2, USER_CHOICE).because(NO_USER),
+    on("spectre_v2_user=prctl,ibpb", V2, ALWAYS_IBPB).because(NO_USER),
+    set("spectre_v2_user=seccomp", V2, USER_CHOICE).because(NO_USER).ambiguous(),
+    on("spectre_v2_user=seccomp,ibpb", V2, ALWAYS_IBPB).because(NO_USER).ambiguous(),
+    on("spectre_bhi=on", V2, &["BHI_DIS_S", "BHI: SW loop", "BHI: Retpoline", "BHI: Syscall"])
+        .because("the CPU is not affected by BHI, or spectre_v2 is off"),
+    set("spectre_bhi=off", V2, Sign::Lacks(BHI_ON)).leaving(&[UserKernel, GuestHost]),
+    on("spectre_bhi=vmexit", V2, &["BHI: Vulnerable, KVM: SW loop"])
+        .leaving(&[UserKernel])
+        .because("the CPU is not affected by BHI, or has a control for it"),
+    set("nospectre_bhb", V2, Sign::Lacks(&[", BHB"])).leaving(&[UserKernel, GuestHost]),
+    off("nospec_store_bypass_disable", SSB),
+    off("spec_store_bypass_disable=off", SSB),
+    auto("spec_store_bypass_disable=auto", SSB),
+    set("spec_store_bypass_disable=on", SSB, SSBD_ON).because(NO_SSBD),
+    set("spec_store_bypass_disable=prctl", SSB, Sign::Reads(&["via prctl"], &["seccomp"])).because(NO_SSBD),
+    on("spec_store_bypass_disable=seccomp", SSB, &["and seccomp"]).because(NO_SSBD),
+    on("ssbd=force-on", SSB, MITIGATED).because(NO_SSBD).ambiguous(),
+    off("ssbd=force-off", SSB),
+    auto("ssbd=kernel", SSB),
+    set("l1tf=off", "l1tf", Sign::Lacks(&["cache flushes"])).leaving(&[GuestHost, CrossThread]),
+    on("l1tf=flush", "l1tf", SOME_FLUSHES),
+    on("l1tf=flush,nowarn", "l1tf", SOME_FLUSHES),
+    on("l1tf=flush,nosmt", "l1tf", SOME_FLUSHES).without_smt(),
+    on("l1tf=full", "l1tf", ALL_FLUSHES).without_smt(),
+    on("l1tf=full,force", "l1tf", ALL_FLUSHES).without_smt(),
+    off("mds=off", "mds").because(ONE_VERW),
+    on("mds=full", "mds", CLEARED).because(NO_MICROCODE),
+    on("mds=full,nosmt", "mds", CLEARED).because(NO_MICROCODE).without_smt(),
+    off("tsx_async_abort=off", TAA).because(ONE_VERW),
+    on("tsx_async_abort=full", TAA, CLEARED).because(NO_MICROCODE),
+    on("tsx_async_abort=full,nosmt", TAA, CLEARED).because(NO_MICROCODE).without_smt(),
+    off("mmio_stale_data=off", MMIO).because(ONE_VERW),
+    on("mmio_stale_data=full", MMIO, CLEARED).because(NO_MICROCODE),
+    on("mmio_stale_data=full,nosmt", MMIO, CLEARED).because(NO_MICROCODE).without_smt(),
+    off("reg_file_data_sampling=off", RFDS).because(ONE_VERW),
+    on("reg_file_data_sampling=on", RFDS, CLEARED).because(NO_MICROCODE),
+    on("kvm.nx_huge_pages=force", "itlb_multihit", &["Split huge pages"]).because("KVM is not in use"),
+    set("kvm.nx_huge_pages=off", "itlb_multihit", Sign::Lacks(&["Split huge pages"])).opening(),
+    auto("kvm.nx_huge_pages=auto", "itlb_multihit"),
+    off("srbds=off", "srbds").because(NOT_OURS),
+    off("gather_data_sampling=off", GDS).because(NOT_OURS),
+    on("gather_data_sampling=force", GDS, MITIGATED).because(NOT_OURS),
+    off("retbleed=off", "retbleed").because("on Intel, IBRS stays on for Spectre v2, and covers Retbleed too"),
+    auto("retbleed=auto", "retbleed"),
+    on("retbleed=unret", "retbleed", &["Mitigation: untrained"]).because("it needs an AMD CPU, and a kernel built for it"),
+    on("retbleed=ibpb", "retbleed", &["Mitigation: IBPB"]).because("it needs an AMD CPU that offers IBPB"),
+    on("retbleed=stuff", "retbleed", &["Stuffing"]).because(
+        "it needs a kernel with call depth tracking (6.2 on), and retpolines; with enhanced IBRS, add spectre_v2=retpoline",
+    ),
+    set("retbleed=nosmt", "retbleed", Sign::Lacks(&["SMT vulnerable"])),
+    on("retbleed=force", "retbleed", &["Mitigation", "Vulnerable"]),
+    off("spec_rstack_overflow=off", SRSO),
+    on("spec_rstack_overflow=microcode", SRSO, &["Microcode, no safe RET", "Mitigation: microcode"])
+        .leaving(&[UserKernel, GuestHost])
+        .because(NO_MICROCODE),
+    on("spec_rstack_overflow=safe-ret", SRSO, &[": Safe RET", ": safe RET"])
+        .because("this CPU needs it only for guests, or only with SMT"),
+    set("spec_rstack_overflow=ibpb", SRSO, Sign::Reads(&["IBPB"], &["VMEXIT"])).because(NO_MICROCODE),
+    on("spec_rstack_overflow=ibpb-vmexit", SRSO, &["IBPB on VMEXIT", "Reduced Speculation"])
+        .leaving(&[UserKernel])
+        .because(NO_MICROCODE),
+    off("indirect_target_selection=off", ITS),
+    on("indirect_target_selection=on", ITS, &["Aligned", "Stuffing"]).because("spectre_v2 is off, or uses LFENCE"),
+    on("indirect_target_selection=force", ITS, &["Aligned", "Stuffing"]).because("spectre_v2 is off, or uses LFENCE"),
+    on("indirect_target_selection=vmexit", ITS, &["KVM: Not affected"])
+        .leaving(&[UserKernel])
+        .because("this CPU's guests can use the flaw too"),
+    on("indirect_target_selection=stuff", ITS, &["Stuffing"]).because("it needs retpolines; add spectre_v2=retpoline"),
+    off("tsa=off", "tsa"),
+    set("tsa=on", "tsa", Sign::Reads(CLEARED, &["buffers:"])).because(NO_MICROCODE),
+    on("tsa=user", "tsa", &["user/kernel boundary"]).leaving(GUESTS).because(NO_MICROCODE),
+    on("tsa=vm", "tsa", &["buffers: VM"]).leaving(&[UserKernel, UserUser]).because(NO_MICROCODE),
+    off("vmscape=off", "vmscape"),
+    on("vmscape=ibpb", "vmscape", &["IBPB"]).because("the CPU offers no IBPB"),
+    on("vmscape=force", "vmscape", &["IBPB"]).because("the CPU offers no IBPB"),
+];
+
+/// The values of `mitigations=` that may lead its list. Nothing at all may, too.
+const LEADING: &[&str] = &["off", "auto", ""];
+
+/// Every spelling in the catalogue that is valid as it stands.
+pub(super) fn words() -> impl Iterator<Item = &'static str> {
+    let alone =
+        SETTINGS.iter().map(|setting| setting.word).filter(|word| !word.starts_with("mitigations=no"));
+    alone.chain(["mitigations=auto,nosmt", "mitigations=auto,no_user_kernel"])
+}
+
+/// The name of each parameter, some more than once.
+pub(super) fn keys() -> impl Iterator<Item = &'static str> {
+    SETTINGS.iter().filter_map(|setting| setting.word.split('=').next())
+}
+
+/// The entries that a word asks for, unless the kernel would not understand it.
+pub(super) fn find(word: &str) -> Option<Vec<&'static Setting>> {
+    let (key, value) = split(word);
+    let entry = |value: Option<&str>| {
+        let word = value.map_or(key.clone(), |value| format!("{key}={value}"));
+        SETTINGS.iter().find(|setting| setting.word == word)
+    };
+    let items = || value.into_iter().flat_map(|value| value.split(','));
+    match (key.as_str(), value) {
+        (_, None | Some("")) => entry(value).map(|setting| vec![setting]),
+        ("mitigations", _) if !items().enumerate().all(|(at, item)| LEADING.contains(&item) == (at == 0)) => {
+            None
+        }
+        ("mitigations" | "retbleed", _) => {
+            items().filter(|item| !item.is_empty()).map(|item| entry(Some(item))).collect()
+        }
+        _ => entry(value).map(|setting| vec![setting]),
+    }
+}

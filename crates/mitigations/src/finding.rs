@@ -1,0 +1,19 @@
+//! The outcome of checking one request against what was observed.
+
+/// The outcome of checking one request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finding {
+    /// It is in effect, as this shows.
+    Shown(String),
+    /// It is not: what was asked, and what was seen.
+    Missing(String),
+    /// It cannot be observed.
+    Unseen(String),
+}
+
+impl Finding {
+    /// Why the request is not in effect, if it is not.
+    pub fn into_missing(self) -> Option<String> {
+        if let Self::Missing(reason) = self { Some(reason) } else { None }
+    }
+}

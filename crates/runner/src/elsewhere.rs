@@ -1,0 +1,72 @@
+//! Workloads whose measured command runs on the controller, to load a service on the target.
+
+use std::sync::Arc;
+
+use agent::protocol::{Job, Measured, Request as Ask, Setting};
+use serde::de::DeserializeOwned;
+use study::results::Programs;
+use study::{Config, Side, Workload};
+
+use crate::link::Link;
+use crate::target::Place;
+use crate::{Error, Session};
+
+/// Gives a command on the controller the target's name or address.
+const ADDRESS: &str = "TARGET_HOST";
+
+fn theirs(programs: Programs) -> impl Iterator<Item = (String, String)> {
+    programs.into_iter().map(|(name, digest)| (format!("{name} on the controller"), digest))
+}
+
+impl Session {
+    /// Digests of the programs that a job runs, on either machine.
+    pub(crate) fn programs(&mut self, job: &Job) -> Result<Programs, Error> {
+        let mut programs: Programs = self.link.ask(&Ask::Programs(Box::new(job.clone())))?;
+        if job.workload.on == Side::Controller {
+            programs.extend(theirs(self.on_controller(Ask::Programs, job)?));
+        }
+        Ok(programs)
+    }
+
+    /// Runs a job once.
+    pub(crate) fn measure(&mut self, job: &Job) -> Result<Measured, Error> {
+        if job.workload.on == Side::Target {
+            return self.link.ask(&Ask::Measure(Box::new(job.clone())));
+        }
+        let (mut served, load) = match self.link.ask::<Option<Measured>>(&Ask::Host(Box::new(job.clone())))? {
+            Some(never_ready) => (never_ready, None),
+            None => {
+                let load = self.on_controller::<Measured>(Ask::Measure, job);
+                (self.link.ask::<Measured>(&Ask::Unhost)?, Some(load?))
+            }
+        };
+        served.programs.extend(theirs(self.on_controller(Ask::Programs, job)?));
+        if let Some(load) = load {
+            served.outcome = served.outcome.and(load.outcome);
+        }
+        Ok(served)
+    }
+
+    /// Of the configuration, only its variables reach the controller.
+    fn on_controller<T: DeserializeOwned>(
+        &mut self,
+        ask: fn(Box<Job>) -> Ask,
+        job: &Job,
+    ) -> Result<T, Error> {
+        let mut env = job.setting.config.env.clone();
+        if let Place::Host(ssh) = &self.place {
+            env.insert(ADDRESS.to_owned(), ssh.address());
+        }
+        let Workload { name, warmup, run, timeout, metrics, parser, .. } = job.workload.clone();
+        let job = Job {
+            setting: Setting { config: Config { env, ..Config::default() }, watch: Vec::new() },
+            workload: Workload { name, warmup, run, timeout, metrics, parser, ..Workload::default() },
+            dir: self.destination.dir.clone(),
+        };
+        let link = match self.controller.take() {
+            Some(link) => link,
+            None => Link::local(Arc::clone(&self.link.stop))?,
+        };
+        self.controller.insert(link).ask(&ask(Box::new(job)))
+    }
+}

@@ -1,0 +1,156 @@
+//! A run that reboots the machine that it runs on. The controller ends with each boot, and the machine starts it
+//! again; the results file tells it how far it has come.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::thread;
+
+use agent::protocol::{Account, Request as Ask, Steer, Survey};
+use serde::{Deserialize, Serialize};
+use study::Span;
+
+use crate::reboots::Steering;
+use crate::{Destination, Error, Event, Listener, Outcome, Request, Session};
+
+/// What one boot's controller leaves for the next.
+#[derive(Serialize, Deserialize)]
+pub struct Continuation {
+    #[serde(skip)]
+    run: String,
+    request: Request,
+    /// The results file.
+    pub out: PathBuf,
+    /// Whoever started the run.
+    pub starter: Account,
+    deputy: Option<Account>,
+    survey: Survey,
+    folder: Option<PathBuf>,
+}
+
+/// The user behind `sudo`, if there is one.
+fn sudo_user() -> Option<Account> {
+    let mut account = agent::account();
+    let name = account.env.get("SUDO_USER")?.clone();
+    account.user = account.env.get("SUDO_UID")?.parse().ok().filter(|&user| user != 0)?;
+    let ask = |program: &str, first: &str| {
+        let output = Command::new(program).args([first, "--", &name]).output().ok()?;
+        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+    };
+    account.groups = ask("id", "-G")?.split_whitespace().filter_map(|group| group.parse().ok()).collect();
+    let home = ask("getent", "passwd").and_then(|entry| entry.split(':').nth(5).map(str::to_owned));
+    account.env.extend(home.map(|home| ("HOME".to_owned(), home)));
+    account.env.extend(["USER", "LOGNAME"].map(|variable| (variable.to_owned(), name.clone())));
+    Some(account)
+}
+
+/// Gives a file of root's to the user that root acts for.
+#[cfg_attr(not(unix), expect(unused_variables, clippy::unnecessary_wraps))]
+fn hand_over(path: &Path, account: Option<&Account>) -> std::io::Result<()> {
+    #[cfg(unix)]
+    if let Some(account) = account {
+        std::os::unix::fs::lchown(path, Some(account.user), account.groups.first().copied())?;
+    }
+    Ok(())
+}
+
+/// A file in one of these may be gone after a boot.
+fn is_fleeting(path: &Path) -> bool {
+    ["/tmp", "/run", "/dev"].iter().any(|folder| path.starts_with(folder))
+}
+
+impl Session {
+    /// Why a run on this machine would not survive its first boot.
+    pub(crate) fn fleeting(request: &Request, out: Option<&Path>) -> Option<String> {
+        let results =
+            std::path::absolute(out.unwrap_or(Path::new("results"))).ok()?.parent()?.canonicalize().ok();
+        let used = request.study.workloads.iter().filter(|workload| workload.uses_study_folder());
+        let used = used.map(|workload| request.dir.join(workload.dir.clone().unwrap_or_default()));
+        let folder = results.into_iter().chain(used).find(|folder| is_fleeting(folder))?;
+        Some(format!("a boot may empty {}, so keep the study and its results elsewhere", folder.display()))
+    }
+
+    /// Makes a folder for builds that lasts through boots, and has the user behind `sudo` run the workloads.
+    pub(crate) fn settle_in(&mut self) -> Result<(), Error> {
+        let parent = if cfg!(unix) { "/var/tmp".into() } else { std::env::temp_dir() };
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let made = builder.prefix("spectax-").rand_bytes(16).tempdir_in(parent);
+        let folder = made.map_err(Error::doing("create a folder for the run"))?.keep();
+        self.link.ask::<()>(&Ask::Own(Some(folder.clone())))?;
+        self.deputy = sudo_user();
+        hand_over(&folder, self.deputy.as_ref())
+            .map_err(Error::doing("give the run's folder to its user"))?;
+        self.folder = Some(folder);
+        self.equip()
+    }
+
+    /// The text that lets the next boot go on with the run.
+    pub(crate) fn continuation(&self, request: &Request, out: &Path) -> Result<String, Error> {
+        let write = || {
+            let out = out.canonicalize()?;
+            for file in [&out, &Continuation::log_of(&out)] {
+                fs::File::options().create(true).append(true).open(file)?;
+                hand_over(file, self.deputy.as_ref())?;
+            }
+            Ok(serde_json::to_string(&Continuation {
+                run: String::new(),
+                request: request.clone(),
+                out,
+                starter: agent::account(),
+                deputy: self.deputy.clone(),
+                survey: self.survey.clone(),
+                folder: self.folder.clone(),
+            })?)
+        };
+        write().map_err(Error::doing("write down how to go on after a boot"))
+    }
+}
+
+impl Continuation {
+    /// Reads what the last boot's controller left.
+    pub fn read(text: &str) -> Result<Self, Error> {
+        let (run, rest) = text.split_once('\n').unwrap_or_default();
+        let read =
+            serde_json::from_str(rest).map_err(|error| Error::Agent(format!("cannot resume: {error}")))?;
+        Ok(Self { run: run.to_owned(), ..read })
+    }
+
+    /// The file that takes the place of the terminal, for the results file `out`.
+    pub fn log_of(out: &Path) -> PathBuf {
+        let mut name = out.as_os_str().to_owned();
+        name.push(".log");
+        name.into()
+    }
+
+    /// Goes on with the run, up to its next boot or its end.
+    pub fn resume(self, listener: Listener) -> Result<Outcome, Error> {
+        let here = Destination {
+            target: self.request.study.target.clone(),
+            dir: self.request.dir.clone(),
+            remote: None,
+        };
+        let mut session = Session::open(&here, None, Arc::default())?;
+        (session.survey, session.deputy, session.folder) = (self.survey, self.deputy, self.folder);
+        session.link.watch(here.target.deadline());
+        let standing = session.link.ask(&Ask::Steer(Steer::Retake(self.run.clone())))?;
+        let standing = &session.steering.insert(Steering::new(self.run, standing)).standing;
+        if standing.homeward {
+            return session.come_home(listener).map(|()| Outcome { path: self.out, replayed: false });
+        }
+        if standing.token.is_none() {
+            let pause = here.target.deadline();
+            let warning = format!(
+                "a study reboots this machine again in {}; `sudo spectax restore` cancels it",
+                Span(pause)
+            );
+            listener(Event::Warning(warning));
+            thread::sleep(pause);
+        }
+        let outcome =
+            session.equip().and_then(|()| session.steps(self.request, Some(&self.out), true, listener));
+        session.finish(outcome, listener)
+    }
+}

@@ -1,0 +1,214 @@
+//! Boots guests with QEMU. Every file that they need is unlinked, so nothing outlasts this process.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use agent::guest::{DISK, INIT, SCRATCH, SHARE_TAG, Setup};
+use agent::protocol::{Account, Request as Ask, Survey};
+use mitigations::boot::Line;
+use rustix::process::Signal;
+use study::{Accel, Config};
+
+use super::Destination;
+use super::kernel::Kernel;
+use super::virtiofs::Daemon;
+use crate::link::Link;
+use crate::{Error, Loss};
+
+const QEMU: &str = "qemu-system-x86_64";
+/// With working acceleration, a guest answers in a second or two.
+const PROBE: Duration = Duration::from_secs(20);
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+/// The disk is sparse, so it takes only what is written to it.
+const DISK_BYTES: u64 = 16 << 30;
+
+pub(crate) struct Guest {
+    destination: Destination,
+    account: Account,
+    disk: File,
+    kernels: BTreeMap<PathBuf, Kernel>,
+    daemon: Option<Daemon>,
+    /// How long the last boot took.
+    pub boot_time: Option<Duration>,
+}
+
+/// A name by which another process of ours can open an unlinked file.
+fn shared(file: &File) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
+}
+
+impl Guest {
+    pub fn new(destination: &Destination) -> Result<Self, Error> {
+        if !cfg!(target_arch = "x86_64") {
+            return Err(Error::Target("guests need an x86-64 host, whose programs they run".into()));
+        }
+        which::which(QEMU).map_err(|_| {
+            Error::Target(format!("guests need {QEMU}; on Debian: apt install qemu-system-x86"))
+        })?;
+        let mut account = agent::account();
+        account.env.extend(
+            [("TMPDIR", SCRATCH), ("SPECTAX_DISK", DISK)].map(|(name, path)| (name.into(), path.into())),
+        );
+        account.env.remove("XDG_RUNTIME_DIR");
+        let (destination, disk) = (destination.clone(), scratch_disk()?);
+        Ok(Self { destination, account, disk, kernels: BTreeMap::new(), daemon: None, boot_time: None })
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.destination.target.accel == Some(Accel::Tcg)
+    }
+
+    /// The kernel that `config` runs, made ready.
+    pub fn kernel(&mut self, config: &Config) -> Result<PathBuf, Error> {
+        let named = config.kernel.as_ref().or(self.destination.target.kernel.as_ref());
+        let image = named.map_or_else(Kernel::running, |path| Ok(self.destination.path(path)))?;
+        if let Entry::Vacant(entry) = self.kernels.entry(image.clone()) {
+            let visible = [
+                self.destination.dir.clone(),
+                std::env::temp_dir(),
+                std::env::current_dir().unwrap_or_default(),
+            ];
+            let visible = visible.iter().filter_map(|folder| folder.canonicalize().ok());
+            entry.insert(Kernel::prepare(
+                &image,
+                Setup {
+                    modules: Vec::new(),
+                    virtiofs: false,
+                    visible: visible.collect(),
+                    env: self.account.env.clone(),
+                    name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+                },
+            )?);
+        }
+        Ok(image)
+    }
+
+    /// Boots as `config` asks. The last guest must have ended, since they share the disk.
+    pub fn boot(&mut self, config: &Config, stop: Arc<AtomicBool>) -> Result<(Link, Survey), Error> {
+        let image = self.kernel(config)?;
+        let (target, virtiofs) = (&self.destination.target, self.kernels[&image].virtiofs);
+        let probing = !self.is_emulated() && self.boot_time.is_none();
+        if probing {
+            let opened = File::options().read(true).write(true).open("/dev/kvm");
+            opened.map_err(|error| no_acceleration(&format!("/dev/kvm cannot be opened: {error}")))?;
+        }
+        let (start, timeout) = (Instant::now(), target.boot_timeout());
+        let console = tempfile::tempfile().map_err(Error::doing("create a file for the guest's console"))?;
+        let mut command = self.command(config, &self.kernels[&image], &console);
+        let share = virtiofs.then(Daemon::start).transpose();
+        let (daemon, socket) =
+            share.map_err(Error::doing("start virtiofsd, which a kernel without 9p needs"))?.unzip();
+        self.daemon = daemon;
+        if let Some(socket) = &socket {
+            command.args(["-chardev", &format!("socket,id=files,fd={}", socket.as_raw_fd())]);
+        }
+        // SAFETY: between fork and exec, the closure makes system calls on a descriptor that it owns.
+        unsafe {
+            command.pre_exec(move || {
+                socket
+                    .iter()
+                    .try_for_each(|socket| rustix::io::fcntl_setfd(socket, rustix::io::FdFlags::empty()))?;
+                Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+            })
+        };
+        let deadline = if probing { PROBE.min(timeout) } else { timeout };
+        let mut link = Link::through(&mut command, deadline, stop).map_err(Error::doing("start QEMU"))?;
+        link.logs.push(console);
+        let mut survey: Survey = link.ask(&Ask::Survey).map_err(|error| match error {
+            Error::Lost(loss) if probing && blames_hardware(&loss) => {
+                no_acceleration(&format!("a guest {loss}"))
+            }
+            other => other,
+        })?;
+        link.watch(LONGEST_SILENCE.min(timeout));
+        // Through virtiofsd the user's files are root's, so only root could read the private ones.
+        if self.account.user != 0 && !virtiofs {
+            link.ask::<()>(&Ask::Delegate(self.account.clone()))?;
+        }
+        link.ask::<()>(&Ask::Keep(PathBuf::from(DISK).join(".builds")))?;
+        survey.machine.emulated |= self.is_emulated();
+        self.boot_time = Some(start.elapsed());
+        Ok((link, survey))
+    }
+
+    fn command(&self, config: &Config, kernel: &Kernel, console: &File) -> Command {
+        let (target, emulated) = (&self.destination.target, self.is_emulated());
+        let all_cpus = std::thread::available_parallelism().map_or(1, usize::from).to_string();
+        let chosen = |own: &Option<String>, common: &Option<String>, default: &str| {
+            own.clone().or(common.clone()).unwrap_or_else(|| default.to_owned())
+        };
+        let memory = target.memory.as_deref().unwrap_or("2G");
+        let request = Line::of(config.boot.as_deref().unwrap_or_default());
+        let mut command = Command::new(QEMU);
+        command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-m", memory]);
+        command.args(["-accel", if emulated { "tcg" } else { "kvm" }]);
+        command.args(["-cpu", &chosen(&config.cpu, &target.cpu, if emulated { "max" } else { "host" })]);
+        command.args(["-smp", &chosen(&config.smp, &target.smp, if emulated { "1" } else { &all_cpus })]);
+        command.arg("-kernel").arg(&kernel.image).args(["-initrd", &shared(&kernel.initramfs)]);
+        // The check of the timer's interrupt fails at random on a busy host.
+        command.args([
+            "-append",
+            &format!("console=ttyS0 quiet no_timer_check panic=-1 rdinit={INIT} {request}"),
+        ]);
+        command.args(["-serial", &format!("file:{}", shared(console))]);
+        command.args(["-chardev", "stdio,id=agent,signal=off", "-device", "virtio-serial-pci,max_ports=2"]);
+        command.args(["-device", "virtserialport,chardev=agent"]);
+        command.args(["-drive", &format!("file={},format=raw,if=virtio,discard=unmap", shared(&self.disk))]);
+        if kernel.virtiofs {
+            let size = if memory.ends_with(|c: char| c.is_ascii_digit()) {
+                format!("{memory}M")
+            } else {
+                memory.to_owned()
+            };
+            command.args(["-object", &format!("memory-backend-memfd,id=ram,share=on,size={size}")]);
+            command.args(["-machine", "memory-backend=ram"]);
+            command.args(["-device", &format!("vhost-user-fs-pci,chardev=files,tag={SHARE_TAG}")]);
+        } else {
+            let share =
+                format!("local,path=/,mount_tag={SHARE_TAG},security_model=none,readonly=on,multidevs=remap");
+            command.args(["-virtfs", &share]);
+        }
+        command
+    }
+}
+
+/// A kernel that got far enough to complain, or a QEMU that refused an option, is no fault of the hardware.
+fn blames_hardware(loss: &Loss) -> bool {
+    let spoke = loss.output.contains("Kernel panic") || loss.output.contains("spectax:");
+    !spoke && (loss.hung || loss.status == Some(0) || loss.output.to_lowercase().contains("kvm"))
+}
+
+fn no_acceleration(why: &str) -> Error {
+    Error::Target(format!(
+        "hardware acceleration does not work here: {why}\n\
+         --accel tcg, or accel = \"tcg\" under [target], emulates the CPU instead. That shows which settings take effect, \
+         but its timings are not costs."
+    ))
+}
+
+fn scratch_disk() -> Result<File, Error> {
+    let disk = tempfile::tempfile().and_then(|disk| disk.set_len(DISK_BYTES).map(|()| disk));
+    let disk = disk.map_err(Error::doing("create the guest's scratch disk"))?;
+    let mkfs =
+        which::which("mkfs.ext4").or_else(|_| which::which_in("mkfs.ext4", Some("/usr/sbin:/sbin"), "/"));
+    let mkfs =
+        mkfs.map_err(|_| Error::Target("a guest's scratch disk needs mkfs.ext4, from e2fsprogs".into()))?;
+    let options = "lazy_itable_init=1,lazy_journal_init=1,nodiscard";
+    let made = Command::new(mkfs).args(["-q", "-F", "-m", "0", "-E", options, &shared(&disk)]).output();
+    let made = made.map_err(Error::doing("run mkfs.ext4"))?;
+    if !made.status.success() {
+        return Err(Error::Target(format!(
+            "cannot format the scratch disk: {}",
+            String::from_utf8_lossy(&made.stderr).trim()
+        )));
+    }
+    Ok(disk)
+}

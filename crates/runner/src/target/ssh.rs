@@ -1,0 +1,203 @@
+//! Another machine, through the user's own OpenSSH. Nothing here loosens its checks, and nothing ever prompts.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use agent::protocol::{AGENT_COMMAND, Account};
+
+use super::{Destination, files};
+use crate::Error;
+use crate::link::{self, Link};
+
+/// Unlike `/tmp`, it lasts through a boot.
+const DEFAULT_DIR: &str = "/var/tmp";
+const SILENCE: Duration = Duration::from_secs(60);
+
+/// A host, and how `ssh` finds it.
+#[derive(Clone, Debug)]
+pub(crate) struct Remote {
+    pub name: String,
+    pub address: String,
+    pub options: Vec<String>,
+}
+
+impl Remote {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), address: name.to_owned(), options: Vec::new() }
+    }
+}
+
+pub(crate) struct Ssh {
+    destination: Destination,
+    remote: Remote,
+    /// Whether the agent is a Windows program. Commands then go to `cmd` or PowerShell, in the user's profile.
+    windows: bool,
+    /// The run's own folder, as a name under `dir`.
+    name: String,
+    /// Whether to leave a shared connection alone, as one that a reboot has cut would hang.
+    pub unshared: bool,
+}
+
+fn quoted(word: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.to_owned(), String::from)
+}
+
+impl Ssh {
+    /// Sends the agent.
+    pub fn open(destination: &Destination, remote: &Remote) -> Result<Self, Error> {
+        let own = || std::env::current_exe().map_err(Error::doing("find spectax itself"));
+        let agent = destination.target.agent.as_ref().map_or_else(own, |path| Ok(destination.path(path)))?;
+        let mut magic = [0; 2];
+        let read = File::open(&agent).and_then(|mut file| file.read_exact(&mut magic));
+        read.map_err(Error::doing(&format!("read the agent {}", agent.display())))?;
+        let ssh = Self {
+            destination: destination.clone(),
+            remote: remote.clone(),
+            windows: &magic == b"MZ",
+            name: format!("spectax-{:016x}", rand::random::<u64>()),
+            unshared: false,
+        };
+        let sent = ssh.send("the agent", |archive| {
+            let mut append = |path: String, kind, mode, size, content: &mut dyn Read| {
+                let mut header = tar::Header::new_gnu();
+                header.set_entry_type(kind);
+                header.set_mode(mode);
+                header.set_size(size);
+                header.set_mtime(1_700_000_000);
+                archive.append_data(&mut header, path, content)
+            };
+            for folder in [ssh.name.clone(), format!("{}/study", ssh.name)] {
+                append(folder, tar::EntryType::Directory, 0o700, 0, &mut io::empty())?;
+            }
+            let name = format!("{}/spectax{}", ssh.name, if ssh.windows { ".exe" } else { "" });
+            append(name, tar::EntryType::Regular, 0o700, agent.metadata()?.len(), &mut File::open(&agent)?)
+        });
+        sent.map(|()| ssh)
+    }
+
+    /// Sends the study's files.
+    pub fn send_files(&self) -> Result<(), Error> {
+        let (dir, listed) = (&self.destination.dir, self.destination.target.files.as_deref());
+        let chosen = files::choose(dir, listed)
+            .map_err(Error::doing(&format!("send the files of {}", dir.display())))?;
+        let there = Path::new(&self.name).join("study");
+        let add = |archive: &mut tar::Builder<_>| {
+            chosen.iter().try_for_each(|path| archive.append_path_with_name(dir.join(path), there.join(path)))
+        };
+        if chosen.is_empty() { Ok(()) } else { self.send("the study's files", add) }
+    }
+
+    fn send(
+        &self,
+        what: &str,
+        add: impl FnOnce(&mut tar::Builder<BufWriter<ChildStdin>>) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        let unpack = if self.windows {
+            "tar -xf -".to_owned()
+        } else {
+            format!("tar -xof - -C {}", quoted(self.dir()))
+        };
+        let log = tempfile::tempfile().map_err(Error::doing("create a temporary file"))?;
+        let spawn = || {
+            self.command(&unpack).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log.try_clone()?).spawn()
+        };
+        let mut child = spawn().map_err(Error::doing("run ssh"))?;
+        let written = child.stdin.take().map_or(Ok(()), |input| {
+            let mut archive = tar::Builder::new(BufWriter::new(input));
+            add(&mut archive).and_then(|()| io::Write::flush(&mut archive.into_inner()?))
+        });
+        let status = child.wait().map_err(Error::doing("wait for ssh"))?;
+        let why = match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => error.to_string(),
+            _ if status.success() => return Ok(()),
+            _ => link::tail(&log).unwrap_or_default(),
+        };
+        if status.code() != Some(255) {
+            self.remove();
+        }
+        let hint = if why.contains("Host key verification failed") {
+            "; connect once with ssh, to check the host's key"
+        } else {
+            ""
+        };
+        Err(Error::Target(format!("cannot send {what} to {}: {why}{hint}", self.remote.name)))
+    }
+
+    /// Starts the agent, by `sudo` if `root`.
+    pub fn connect(&self, root: bool, stop: Arc<AtomicBool>) -> Result<Link, Error> {
+        let start = if self.windows {
+            format!(r".\{}\spectax.exe {AGENT_COMMAND}", self.name)
+        } else {
+            let program = quoted(&format!("{}/{}/spectax", self.dir(), self.name));
+            format!("{}{program} {AGENT_COMMAND}", if root { "sudo -n " } else { "" })
+        };
+        Link::through(&mut self.command(&start), SILENCE, stop).map_err(Error::doing("run ssh"))
+    }
+
+    /// Removes the run's folder, where no agent can.
+    pub fn remove(&self) {
+        let remove = if self.windows {
+            format!("cmd /c rmdir /s /q {}", self.name)
+        } else {
+            format!("rm -rf {}", quoted(&format!("{}/{}", self.dir(), self.name)))
+        };
+        // A host that cannot be reached keeps the folder, which is only ever in a temporary place.
+        let _ = self.command(&remove).stdin(Stdio::null()).output();
+    }
+
+    /// Whether an agent leaves its own program behind, as a running one cannot be removed.
+    pub fn leaves_agent(&self) -> bool {
+        self.windows
+    }
+
+    /// A path under the run's folder on the host, whose user is `account`.
+    pub fn path(&self, account: &Account, below: &str) -> PathBuf {
+        let profile = account.env.get("USERPROFILE").filter(|_| self.windows);
+        let path = [profile.map_or(self.dir(), String::as_str), &self.name, below].join(if self.windows {
+            "\\"
+        } else {
+            "/"
+        });
+        path.trim_end_matches(['/', '\\']).into()
+    }
+
+    /// The name or address that `ssh` connects to, for a load that comes from the controller.
+    pub fn address(&self) -> String {
+        let mut command = self.options();
+        let settings = command
+            .args(["-G", "--", &self.remote.address])
+            .output()
+            .map(|output| output.stdout)
+            .unwrap_or_default();
+        let found = String::from_utf8_lossy(&settings)
+            .lines()
+            .find_map(|line| line.strip_prefix("hostname ").map(str::to_owned));
+        found.unwrap_or_else(|| self.remote.address.clone())
+    }
+
+    fn dir(&self) -> &str {
+        self.destination.target.dir.as_deref().unwrap_or(DEFAULT_DIR)
+    }
+
+    fn options(&self) -> Command {
+        let mut command = Command::new("ssh");
+        if let Some(file) = &self.destination.target.ssh_config {
+            command.arg("-F").arg(self.destination.path(file));
+        }
+        command.args(&self.remote.options).args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15"]);
+        command.args(["-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=6"]);
+        command.args(self.unshared.then_some(["-o", "ControlPath=none"]).into_iter().flatten());
+        command
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = self.options();
+        command.args(["--", &self.remote.address, line]);
+        command
+    }
+}

@@ -1,0 +1,56 @@
+//! What can be wrong with a configuration.
+
+use mitigations::suggest;
+
+use super::{Checked, require};
+use crate::mistake::Mistake;
+use crate::{CURRENT, Config, Study};
+
+pub(super) fn check_config(study: &Study, config: &Config, workloads: &[&str], path: &str) -> Checked {
+    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    for (index, name) in config.workloads.iter().enumerate() {
+        require(workloads.contains(&name.as_str()), || {
+            at(&format!("workloads.{index}"), &format!("no workload is named `{name}`"))
+                .help(suggest(name, workloads))
+        })?;
+    }
+    require(config.name != study.baseline() || config.workloads.is_empty() && !config.optional, || {
+        at(
+            if config.optional { "optional" } else { "workloads" },
+            "the baseline must be measured, on every workload",
+        )
+    })?;
+    let builds = study.workloads.iter().any(|workload| config.measures(workload) && workload.is_built());
+    require(builds || !config.changes_builds(), || {
+        at(
+            if config.harden.is_some() {
+                "harden"
+            } else if config.cc.is_some() {
+                "cc"
+            } else {
+                "cflags"
+            },
+            "no workload is built, so this would change nothing",
+        )
+        .help("give a workload a `build` command that uses $CC and $CFLAGS")
+    })?;
+    require(config.cc.as_ref().is_none_or(|cc| !cc.trim().is_empty()), || {
+        at("cc", "the compiler's name is empty")
+    })?;
+    require(config.manual.as_ref().is_none_or(|step| !step.trim().is_empty()), || {
+        at("manual", "the instruction is empty")
+    })?;
+    for (name, value) in &config.env {
+        require(!name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'), || {
+            at("env", &format!("`{name}` cannot be an environment variable"))
+        })?;
+        require(!builds || !matches!(name.as_str(), "CC" | "CFLAGS"), || {
+            at("env", &format!("spectax sets {name} itself, so that it can check the build"))
+                .help(format!("write {} = \"{value}\" instead", name.to_lowercase()))
+        })?;
+    }
+    require(config.name != CURRENT || !config.switches() && !config.needs_boot(), || {
+        at("name", "`current` means the machine as its owner has it, so it cannot change the machine")
+            .help("choose another name")
+    })
+}

@@ -1,0 +1,100 @@
+//! What can be wrong with the target, and with what the configurations ask of its boots.
+
+use std::path::Component;
+
+use mitigations::boot::{Line, Method};
+
+use super::{Checked, require};
+use crate::mistake::Mistake;
+use crate::{Config, Side, Study, Target, TargetKind};
+
+/// The controller is heard every few seconds, and needs a moment to find a machine that has booted.
+const SHORTEST_DEADLINE_SECONDS: u64 = 20;
+
+pub(super) fn check_target(study: &Study) -> Checked {
+    let target = &study.target;
+    check_keys(target)?;
+    let at = |key: &str, message: &str| Mistake::at(format!("target.{key}"), message);
+    require(target.kind != TargetKind::Ssh || !target.host.is_empty() || target.inventory.is_some(), || {
+        at("kind", "the target has no host").help("add host = \"...\" or inventory = \"...\"")
+    })?;
+    for (index, host) in target.host.iter().enumerate() {
+        let here = |message: &str| at(&format!("host.{index}"), message);
+        require(!host.is_empty() && !host.starts_with('-') && !host.contains(char::is_whitespace), || {
+            here(&format!("`{host}` is no host name")).help("write NAME, USER@NAME or ssh://USER@NAME:PORT")
+        })?;
+        require(!target.host[..index].contains(host), || here(&format!("`{host}` is listed twice")))?;
+    }
+    for (index, file) in target.files.iter().flatten().enumerate() {
+        require(
+            file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
+            || at(&format!("files.{index}"), "only what lies inside the study's folder can be sent"),
+        )?;
+    }
+    require(target.deadline().as_secs() >= SHORTEST_DEADLINE_SECONDS, || {
+        at("deadline", &format!("the deadline must be at least {SHORTEST_DEADLINE_SECONDS} seconds"))
+    })?;
+    for (index, workload) in study.workloads.iter().enumerate().filter(|(_, one)| one.on == Side::Controller)
+    {
+        let here = |message: &str| Mistake::at(format!("workload.{index}.on"), message);
+        require(target.kind == TargetKind::Ssh, || {
+            here("only an `ssh` target can be loaded from the controller")
+        })?;
+        require(workload.run.is_some(), || here("only your own `run` command can run on the controller"))?;
+    }
+    let mut configs = study.configs.iter().enumerate();
+    configs.try_for_each(|(index, config)| check_boot(target, config, &format!("config.{index}")))
+}
+
+/// A key that the target's kind has no use for would be ignored without a word.
+fn check_keys(target: &Target) -> Checked {
+    let (guest, ssh) = (target.kind == TargetKind::Qemu, target.kind == TargetKind::Ssh);
+    let of_guests = [
+        ("kernel", target.kernel.is_some()),
+        ("cpu", target.cpu.is_some()),
+        ("smp", target.smp.is_some()),
+        ("memory", target.memory.is_some()),
+        ("accel", target.accel.is_some()),
+    ];
+    let of_hosts = [
+        ("host", !target.host.is_empty()),
+        ("inventory", target.inventory.is_some()),
+        ("ssh_config", target.ssh_config.is_some()),
+        ("agent", target.agent.is_some()),
+        ("files", target.files.is_some()),
+        ("dir", target.dir.is_some()),
+    ];
+    let of_machines = [
+        ("method", target.method.is_some()),
+        ("deadline", target.deadline.is_some()),
+        ("max_boots", target.max_boots.is_some()),
+    ];
+    for (keys, fits, kinds) in [
+        (&of_guests[..], guest, "\"qemu\""),
+        (&of_hosts, ssh, "\"ssh\""),
+        (&of_machines, !guest, "\"ssh\" or \"local\""),
+    ] {
+        if let Some((key, _)) = keys.iter().find(|(_, given)| *given && !fits) {
+            return Err(Mistake::at(format!("target.{key}"), format!("`{key}` needs kind = {kinds}")));
+        }
+    }
+    Ok(())
+}
+
+fn check_boot(target: &Target, config: &Config, path: &str) -> Checked {
+    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    let guest = target.kind == TargetKind::Qemu;
+    for (key, given) in
+        [("kernel", config.kernel.is_some()), ("cpu", config.cpu.is_some()), ("smp", config.smp.is_some())]
+    {
+        require(guest || !given, || {
+            at(key, &format!("only a guest can have another `{key}`"))
+                .help("add [target] with kind = \"qemu\"")
+        })?;
+    }
+    let line = Line::request(config.boot.as_deref().unwrap_or_default())
+        .map_err(|mistake| at("boot", &mistake.message).help(mistake.help))?;
+    require(target.method != Some(Method::Kexec) || !line.has("dis_ucode_ldr"), || {
+        at("boot", "microcode stays loaded through kexec").help("boot by the boot loader instead")
+    })
+}

@@ -1,0 +1,160 @@
+//! A configuration: a set of requests, under one name.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use mitigations::policy::Policy;
+use mitigations::process::Control;
+use serde::{Deserialize, Serialize};
+
+use crate::Workload;
+use crate::values::{self, Command, is_default};
+
+/// The configuration that stands for the machine as its owner has it.
+pub const CURRENT: &str = "current";
+
+/// Variables that build tools read without a command line naming them.
+const BUILD_VARIABLES: &[&str] =
+    &["CPPFLAGS", "CXX", "CXXFLAGS", "GOFLAGS", "LDFLAGS", "LDLIBS", "RUSTFLAGS"];
+
+/// A set of requests, under one name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [[config]] table")]
+pub struct Config {
+    /// Its name in reports.
+    pub name: String,
+    /// Kernel parameters to boot with, in place of the mitigation options that the machine has.
+    #[serde(deserialize_with = "values::words", skip_serializing_if = "is_default")]
+    pub boot: Option<String>,
+    /// The kernel of a guest, if it differs from the target's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kernel: Option<PathBuf>,
+    /// The CPU model of a guest, likewise.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cpu: Option<String>,
+    /// The topology of a guest, likewise.
+    #[serde(deserialize_with = "values::text", skip_serializing_if = "is_default")]
+    pub smp: Option<String>,
+    /// A step that somebody must have done by hand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub manual: Option<String>,
+    /// Its level of each of the study's factors, by the factor's name.
+    #[serde(deserialize_with = "values::variables", skip_serializing_if = "is_default")]
+    pub levels: BTreeMap<String, String>,
+    /// Per-process mitigations to switch on or off.
+    #[serde(deserialize_with = "values::controls", skip_serializing_if = "is_default")]
+    pub process: BTreeMap<Control, bool>,
+    /// Simultaneous multithreading, for the whole machine.
+    #[serde(deserialize_with = "values::switch")]
+    pub smt: Option<bool>,
+    /// Environment variables for the workloads.
+    #[serde(deserialize_with = "values::variables", skip_serializing_if = "is_default")]
+    pub env: BTreeMap<String, String>,
+    /// The C compiler, as `$CC` in builds.
+    pub cc: Option<String>,
+    /// Compiler flags, as `$CFLAGS` in builds.
+    #[serde(deserialize_with = "values::words")]
+    pub cflags: Option<String>,
+    /// The policy that builds are hardened by.
+    pub harden: Option<Policy>,
+    /// The workloads to measure under it; by default, all.
+    #[serde(deserialize_with = "values::list", skip_serializing_if = "is_default")]
+    pub workloads: Vec<String>,
+    /// Leave it out with a note, instead of failing, on a machine that lacks it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub optional: bool,
+}
+
+/// All of a configuration that can change a build.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Toolchain {
+    /// The compiler; by default, `$CC` or `cc`.
+    pub cc: Option<String>,
+    /// Its flags.
+    pub cflags: String,
+    /// The policy that it is hardened by.
+    pub harden: Option<Policy>,
+    /// The configuration's variables that the build may read.
+    pub env: BTreeMap<String, String>,
+}
+
+impl Config {
+    /// A configuration that asks for nothing.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    /// Whether `workload` is measured under it.
+    pub fn measures(&self, workload: &Workload) -> bool {
+        self.workloads.is_empty() || self.workloads.contains(&workload.name)
+    }
+
+    /// Whether it asks for a compiler, flags or hardening.
+    pub fn changes_builds(&self) -> bool {
+        self.cc.is_some()
+            || self.harden.is_some()
+            || self.cflags.as_ref().is_some_and(|flags| !flags.trim().is_empty())
+    }
+
+    /// Whether it asks for something that only a boot can change.
+    pub fn needs_boot(&self) -> bool {
+        self.boot.is_some()
+    }
+
+    /// Its requests for the boot, and no others.
+    pub fn boot_part(&self) -> Self {
+        let Self { boot, kernel, cpu, smp, .. } = self.clone();
+        Self { boot, kernel, cpu, smp, ..Self::default() }
+    }
+
+    /// Whether it asks for a change to the whole machine while it runs.
+    pub fn switches(&self) -> bool {
+        self.smt.is_some()
+    }
+
+    /// Whether it runs programs as `other` does, however it builds them.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        (&self.process, self.smt, &self.env, &self.manual)
+            == (&other.process, other.smt, &other.env, &other.manual)
+            && self.boot_part() == other.boot_part()
+    }
+
+    /// Whether it builds programs as `other` does.
+    pub fn builds_like(&self, other: &Self) -> bool {
+        (&self.cc, &self.cflags, &self.harden) == (&other.cc, &other.cflags, &other.harden)
+    }
+
+    /// What it asks of the build of `workload`.
+    pub fn toolchain(&self, workload: &Workload) -> Toolchain {
+        let command = workload.build.as_ref().map(Command::to_string).unwrap_or_default();
+        let named =
+            |name: &str| command.contains(&format!("${name}")) || command.contains(&format!("${{{name}"));
+        let mut env = self.env.clone();
+        env.retain(|name, _| BUILD_VARIABLES.contains(&name.as_str()) || named(name));
+        Toolchain {
+            cc: self.cc.clone(),
+            cflags: self.cflags.clone().unwrap_or_default(),
+            harden: self.harden.clone(),
+            env,
+        }
+    }
+
+    /// Its requests, in a line.
+    pub fn summary(&self) -> String {
+        let switch = |on: bool| if on { "on" } else { "off" };
+        let mut parts = Vec::from_iter(self.manual.iter().map(|step| format!("by hand: {step}")));
+        parts.extend(self.boot.iter().map(|line| match line.trim() {
+            "" => "boot with the kernel's defaults".to_owned(),
+            line => format!("boot with {line}"),
+        }));
+        parts.extend(self.kernel.iter().map(|kernel| format!("kernel {}", kernel.display())));
+        parts.extend(self.cpu.iter().map(|cpu| format!("CPU {cpu}")));
+        parts.extend(self.smp.iter().map(|smp| format!("topology {smp}")));
+        parts.extend(self.process.iter().map(|(control, &on)| format!("{control} {}", switch(on))));
+        parts.extend(self.smt.map(|on| format!("SMT {}", switch(on))));
+        parts.extend(self.env.iter().map(|(name, value)| format!("{name}={value}")));
+        parts.extend(self.cc.iter().chain(&self.cflags).cloned());
+        parts.extend(self.harden.iter().map(|policy| format!("hardened by {policy}")));
+        if parts.is_empty() { "nothing changed".to_owned() } else { parts.join(", ") }
+    }
+}

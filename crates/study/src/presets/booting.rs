@@ -1,0 +1,55 @@
+//! Presets that price the kernel's mitigations, a boot for each configuration.
+
+use mitigations::boot::{self, Line};
+
+use super::{Facts, loads, optional};
+use crate::{CURRENT, Config, Study, Workload};
+
+fn booting(name: &str, line: &str) -> Config {
+    Config { boot: Some(line.to_owned()), ..optional(name) }
+}
+
+/// The first configuration is the baseline.
+fn study(mut configs: Vec<Config>, workloads: Vec<Workload>) -> Study {
+    configs[0].optional = false;
+    Study { configs, workloads, ..Study::default() }
+}
+
+/// A configuration for each line, named after it.
+fn published(lines: &[&str], workloads: Vec<Workload>) -> Study {
+    let configs = lines.iter().map(|&line| booting(if line.is_empty() { "default" } else { line }, line));
+    study(configs.collect(), workloads)
+}
+
+pub(super) fn on_off(_: &Facts) -> Study {
+    study(vec![Config::named(CURRENT), booting("off", boot::ALL_OFF)], loads::default())
+}
+
+/// Alternatives come last, so that a study that must be shortened loses them first.
+pub(super) fn each(facts: &Facts) -> Study {
+    let owners = Line::of(&facts.booted.line);
+    // Where the owner has changed nothing, one configuration is both the default and the present.
+    let first = if owners.mitigations().is_empty() && !facts.guest {
+        Config::named(CURRENT)
+    } else {
+        booting("default", "")
+    };
+    let choices = boot::choices(&facts.machine, &facts.booted);
+    let others = choices.iter().map(|choice| booting(&choice.name, &choice.line));
+    study([first, booting("off", boot::ALL_OFF)].into_iter().chain(others).collect(), loads::default())
+}
+
+pub(super) fn zen2_retbleed(_: &Facts) -> Study {
+    let lines = [
+        boot::ALL_OFF,
+        "",
+        "retbleed=ibpb",
+        "retbleed=ibpb spectre_v2=on",
+        "retbleed=ibpb spectre_v2=on nosmt",
+    ];
+    published(&lines, loads::zen2_retbleed())
+}
+
+pub(super) fn skylake_call_depth(_: &Facts) -> Study {
+    published(&["", "retbleed=stuff", "retbleed=off", boot::ALL_OFF], loads::skylake_call_depth())
+}

@@ -1,0 +1,122 @@
+//! Studies that spectax writes itself. Whatever they ask for is optional: a machine that lacks it gets a note.
+
+mod booting;
+mod loads;
+mod running;
+mod seses;
+
+use mitigations::Machine;
+use mitigations::boot::Booted;
+use mitigations::compiler::Family;
+
+use crate::{Config, Study};
+
+/// The preset that `spectax run --guest` runs.
+pub const ON_OFF: &str = "on-off";
+/// The preset that `spectax plan` shows with no study.
+pub const EACH: &str = "each";
+/// The preset that `spectax run` runs with no arguments.
+pub const FIRST_RUN: &str = "first-run";
+/// The preset that `spectax run -- COMMAND` runs.
+pub const SWITCHES: &str = "switches";
+
+/// The preset that builds a BoringSSL tree.
+pub const SESES: &str = "seses";
+
+/// The name of the baseline, in the presets that change nothing under it.
+pub const BASELINE: &str = "default";
+
+/// What a preset needs to know of the machine.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// Its description.
+    pub machine: Machine,
+    /// How it was booted.
+    pub booted: Booted,
+    /// Whether it is a guest of ours.
+    pub guest: bool,
+    /// The family of its C compiler, if it has one.
+    pub compiler: Option<Family>,
+    /// Whether a process can choose STIBP. The same request then brings IBPB.
+    pub stibp: bool,
+    /// The command for Clang, if it is installed.
+    pub clang: Option<String>,
+    /// Whether the source tree that was given has BoringSSL's older benchmark, `bssl speed`.
+    pub bssl_speed: bool,
+}
+
+/// A named study.
+pub struct Preset {
+    /// Its name.
+    pub name: &'static str,
+    /// What it answers.
+    pub about: &'static str,
+    write: fn(&Facts) -> Study,
+}
+
+/// Every preset.
+pub const PRESETS: &[Preset] = &[
+    Preset {
+        name: FIRST_RUN,
+        about: "what is on, and what each kind of mitigation costs here, in a minute",
+        write: running::first_run,
+    },
+    Preset {
+        name: SWITCHES,
+        about: "what can be switched without a reboot: SSBD, STIBP, IBPB and SMT",
+        write: running::switches,
+    },
+    Preset {
+        name: "compiler",
+        about: "the C compiler's retpolines, return thunks and fences",
+        write: running::compiler,
+    },
+    Preset {
+        name: SESES,
+        about: "the 2020 study of SESES and its variants, on the BoringSSL tree given by --source",
+        write: seses::seses,
+    },
+    Preset { name: ON_OFF, about: "the machine as it is against mitigations=off", write: booting::on_off },
+    Preset {
+        name: EACH,
+        about: "each of this machine's kernel mitigations alone, and the alternatives to them",
+        write: booting::each,
+    },
+    Preset {
+        name: "zen2-retbleed",
+        about: "the 2022 study of Retbleed's mitigations on AMD Zen 2",
+        write: booting::zen2_retbleed,
+    },
+    Preset {
+        name: "skylake-call-depth",
+        about: "the 2022 study of call depth tracking against IBRS on Intel Skylake",
+        write: booting::skylake_call_depth,
+    },
+];
+
+impl Preset {
+    /// The preset of that name.
+    pub fn find(name: &str) -> Option<&'static Self> {
+        PRESETS.iter().find(|preset| preset.name == name)
+    }
+
+    /// The study for a machine.
+    pub fn study(&self, facts: &Facts) -> Study {
+        let mut study = (self.write)(facts);
+        study.name = self.name.to_owned();
+        // A preset that changes the whole machine chooses its own baseline.
+        if !study.boots() && study.baseline.is_none() {
+            let cc = study.configs.first().and_then(|config| config.cc.clone());
+            study.configs.insert(0, Config { cc, ..Config::named(BASELINE) });
+        }
+        study
+    }
+}
+
+fn optional(name: &str) -> Config {
+    Config { optional: true, ..Config::named(name) }
+}
+
+fn by_policy(policy: &str) -> Config {
+    Config { harden: policy.parse().ok(), ..optional(policy) }
+}

@@ -1,0 +1,91 @@
+//! The machine to measure, and how it is reached and booted.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use mitigations::boot::Method;
+use serde::{Deserialize, Serialize};
+
+use crate::values::{self, Span, is_default};
+
+const GUEST_BOOT: Duration = Duration::from_secs(120);
+const MACHINE_BOOT: Duration = Duration::from_secs(900);
+const DEADLINE: Duration = Duration::from_secs(300);
+
+/// The machine to measure.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [target] table")]
+pub struct Target {
+    /// How it is reached.
+    pub kind: TargetKind,
+    /// A guest's kernel; by default, the running one.
+    pub kernel: Option<PathBuf>,
+    /// A guest's CPU model; by default, the host's.
+    pub cpu: Option<String>,
+    /// A guest's topology, as QEMU's `-smp` takes it.
+    #[serde(deserialize_with = "values::text")]
+    pub smp: Option<String>,
+    /// A guest's memory, as QEMU's `-m` takes it.
+    #[serde(deserialize_with = "values::text")]
+    pub memory: Option<String>,
+    /// How a guest's CPU is run; by default, by the hardware.
+    pub accel: Option<Accel>,
+    /// The machines, as `ssh` names them. With `inventory`, the groups and hosts to take from it.
+    #[serde(alias = "hosts", deserialize_with = "values::list", skip_serializing_if = "is_default")]
+    pub host: Vec<String>,
+    /// An Ansible inventory.
+    pub inventory: Option<PathBuf>,
+    /// A configuration file for `ssh`, instead of the user's own.
+    pub ssh_config: Option<PathBuf>,
+    /// A build of spectax that runs on the host; by default, this one.
+    pub agent: Option<PathBuf>,
+    /// The files and folders to send to the host; by default, the study's folder.
+    #[serde(deserialize_with = "values::some_list")]
+    pub files: Option<Vec<PathBuf>>,
+    /// The folder on the host to put them under.
+    pub dir: Option<String>,
+    /// How a real machine is booted once with other options; by default, by its boot loader.
+    pub method: Option<Method>,
+    /// The limit on one boot.
+    pub boot_timeout: Option<Span>,
+    /// A real machine that hears nothing for this long returns to its owner's settings by itself.
+    pub deadline: Option<Span>,
+    /// The limit on the boots of a real machine; by default, a few more than the study needs.
+    pub max_boots: Option<u32>,
+}
+
+/// A way to reach a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TargetKind {
+    /// This machine.
+    #[default]
+    Local,
+    /// A guest on this machine.
+    Qemu,
+    /// Other machines, through OpenSSH.
+    Ssh,
+}
+
+/// How a guest's CPU is run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Accel {
+    /// By the hardware.
+    Kvm,
+    /// By emulation, whose timings are not costs.
+    Tcg,
+}
+
+impl Target {
+    /// The limit on one boot.
+    pub fn boot_timeout(&self) -> Duration {
+        let default = if self.kind == TargetKind::Qemu { GUEST_BOOT } else { MACHINE_BOOT };
+        self.boot_timeout.map_or(default, |span| span.0)
+    }
+
+    /// How long a real machine waits for a silent controller.
+    pub fn deadline(&self) -> Duration {
+        self.deadline.map_or(DEADLINE, |span| span.0)
+    }
+}
