@@ -11,6 +11,7 @@ mod status;
 mod studies;
 #[path = "../support/mod.rs"]
 mod support;
+mod targets;
 
 /// The compilers that the tests of hardening use.
 const TOOLS: &[&str] = &["cc"];

@@ -5,8 +5,10 @@ mod compilers;
 mod guest;
 #[path = "../hardening/mod.rs"]
 mod hardening;
+mod machine;
 mod monitoring;
 mod real_code;
+mod reboots;
 mod shared;
 #[path = "../support/mod.rs"]
 mod support;

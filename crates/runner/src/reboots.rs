@@ -15,8 +15,8 @@ use crate::session::surveyed;
 use crate::target::Place;
 use crate::{Error, Event, Listener, Loss, Session};
 
-/// A boot that fails once may have met a power cut.
-const TRIES: usize = 2;
+/// A boot that fails once or twice may have met power cuts.
+const TRIES: usize = 3;
 const RETRY: Duration = Duration::from_secs(2);
 /// The status of a shell that cannot find the agent, which the machine's guard has removed.
 const NOT_FOUND: i32 = 127;

@@ -20,6 +20,8 @@ use crate::{Error, Event, Loss, by_hand, pilot, rounds};
 
 /// A run that is longer than this hides a cold start, and is too dear to repeat.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(30);
+/// The run stops if a real machine is lost more often than this in one visit.
+const MOST_LOSSES: usize = 5;
 
 pub(crate) fn run(bench: &mut Bench, schedule: &Schedule) -> Result<(), Error> {
     let study = &bench.request.study;
@@ -128,7 +130,8 @@ fn cells(bench: &Bench, group: &Group) -> Vec<usize> {
         .collect()
 }
 
-/// A guest that dies is a failure at once. A real machine may have lost its power, so it gets another try.
+/// A guest that dies is a failure at once. A real machine may have lost its power, so a workload is blamed only if it
+/// is lost twice under that one.
 fn visit_with_retries(
     bench: &mut Bench,
     group: &Group,
@@ -136,7 +139,7 @@ fn visit_with_retries(
     step: &str,
     schedule: &Schedule,
 ) -> Result<(), Error> {
-    let mut forgiven = bench.session.is_guest();
+    let mut losses = Vec::new();
     loop {
         let visited = |index: usize| {
             let name = &bench.prepared.cells[index].config().name;
@@ -150,7 +153,13 @@ fn visit_with_retries(
             Err(Error::Lost(loss)) if bench.request.study.boots() => loss,
             outcome => return outcome,
         };
-        if !std::mem::replace(&mut forgiven, true) && !bench.session.link.idle {
+        // A machine that still answers has refused the boot itself.
+        let certain = bench.session.is_guest() || bench.session.link.idle;
+        if !certain && (running.is_none() || !losses.contains(&running)) {
+            losses.push(running);
+            if bench.session.steering.is_none() || losses.len() > MOST_LOSSES {
+                return Err(Error::Unreachable(format!("the machine {loss}")));
+            }
             (bench.listener)(Event::Note(format!("the machine {}; waiting for it", loss.what)));
             continue;
         }

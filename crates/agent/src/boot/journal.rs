@@ -46,6 +46,8 @@ struct Armed {
     token: String,
     /// The boot that made it.
     from: String,
+    /// Whether the loader has it whole, and no boot has followed it yet.
+    awaited: bool,
 }
 
 fn lock() -> Result<Option<File>> {
@@ -90,11 +92,13 @@ impl Journal {
     pub fn arm(&mut self, wish: &Wish) -> Result<()> {
         let request = Request::draft(self.method, &Line::of(&wish.line))?;
         let from = Host::default().boot_id();
-        self.armed = Some(Armed { request: request.clone(), token: wish.token.clone(), from });
+        self.armed =
+            Some(Armed { request: request.clone(), token: wish.token.clone(), from, awaited: false });
         self.save()?;
         request.make()?;
         os::flush();
-        Ok(())
+        self.armed.iter_mut().for_each(|armed| armed.awaited = true);
+        self.save()
     }
 
     pub fn disarm(&mut self) -> Result<()> {
@@ -109,15 +113,16 @@ impl Journal {
 
     /// After a boot: notes whether it is the one that was asked for, and takes the request back.
     pub fn arrive(&mut self) -> Result<()> {
-        let Some(armed) = self.armed.as_ref().filter(|armed| armed.from != Host::default().boot_id()) else {
+        let Some(armed) = self.armed.as_mut().filter(|armed| armed.from != Host::default().boot_id()) else {
             return Ok(());
         };
         if token().as_ref() == Some(&armed.token) {
             self.stuck |= armed.request.is_pending().unwrap_or(false);
-        } else {
+        } else if armed.awaited {
             self.missed.push(armed.token.clone());
         }
-        self.disarm()
+        armed.awaited = false;
+        self.save().and(self.disarm())
     }
 
     /// Undoes everything. The guard's files go late, and the journal last, so that either can finish the job.

@@ -1,0 +1,54 @@
+//! Targets, boots and steps by hand, as far as they need no guest. Nothing here may agree to a reboot.
+
+use crate::support::{RUN, Sandbox, statuses};
+
+const REST: &str = "[[workload]]\nrun = 'echo $STEP >> order'\n";
+
+#[test]
+fn a_mistake_is_found_before_any_boot() {
+    for (study, advice) in [
+        ("[[config]]\nname = 'a'\nboot = 'mitigatons=off'", "did you mean `mitigations=off`?"),
+        ("[[config]]\nname = 'a'\nboot = ['quiet', 'retbleed=stuf']", "did you mean `retbleed=stuff`?"),
+        ("[[config]]\nname = 'current'\nboot = 'nosmt'", "as its owner has it"),
+        ("[[config]]\nname = 'a'\ncpu = 'EPYC'", "only a guest"),
+        ("[target]\nkernel = 'x'\n[[config]]\nname = 'a'", "`kernel` needs kind = \"qemu\""),
+        ("[target]\nkind = 'ssh'\n[[config]]\nname = 'a'", "has no host"),
+        ("[target]\nkind = 'ssh'\nhost = '-v'\n[[config]]\nname = 'a'", "is no host name"),
+        (
+            "[target]\nmethod = 'kexec'\n[[config]]\nname = 'a'\nboot = 'dis_ucode_ldr'",
+            "stays loaded through kexec",
+        ),
+    ] {
+        Sandbox::with_study(&format!("{study}\n{REST}"))
+            .spectax("plan study.toml")
+            .exits(2)
+            .says(advice)
+            .says("study.toml:");
+    }
+}
+
+#[test]
+fn plan_proposes_a_study_and_saves_one_that_cannot_run_here() {
+    let sandbox = Sandbox::new();
+    sandbox.spectax("plan --out each.toml").exits(0).says("boot with mitigations=off").says("boots of about");
+    assert!(sandbox.read("each.toml").contains("boot = \"mitigations=off\""));
+    sandbox.spectax("plan --preset zen2-retbleed --kernel absent --out zen2.toml").exits(2);
+    assert!(sandbox.read("zen2.toml").contains("boot = \"retbleed=ibpb spectre_v2=on nosmt\""));
+}
+
+#[test]
+fn a_step_by_hand_is_asked_for_once() {
+    let config = |name, step: &str| format!("[[config]]\nname = '{name}'\nenv.STEP = '{name}'\n{step}\n");
+    let step = "manual = 'Swap the fan'";
+    let configs = [config("a", ""), config("x", step), config("b", ""), config("y", step)].concat();
+    let sandbox = Sandbox::with_study(&format!("rounds = 3\n{configs}{REST}"));
+    sandbox.spectax("plan study.toml").exits(0).says("step by hand: Swap the fan");
+    sandbox.spectax(RUN).exits(2).says("do this by hand: Swap the fan");
+    let before = sandbox.read("order");
+    assert!(before.lines().all(|name| "ab".contains(name)) && sandbox.records("sample").len() == 6);
+
+    let report = sandbox.spectax(RUN).exits(0).json();
+    assert_eq!(statuses(&report), ["verified", "unverified", "verified", "unverified"]);
+    assert!(sandbox.read("order")[before.len()..].lines().all(|name| "xy".contains(name)));
+    assert_eq!((sandbox.records("sample").len(), sandbox.records("round").len()), (12, 6));
+}

@@ -1,0 +1,226 @@
+//! Studies that reboot a whole Debian machine, under emulation. Those of `the_whole_grid` take several minutes each.
+
+use std::collections::BTreeSet;
+use std::process::Child;
+
+use serde_json::Value;
+
+use crate::machine::{Firmware, Machine};
+use crate::support::{Ran, SPECTAX, Sandbox, named, statuses};
+
+const RUN: &str = "run study.toml --yes --out out.jsonl --format json";
+/// The owner boots with `retbleed=off`, which only `current` keeps.
+const CONFIGS: &str = "[[config]]\nname = 'off'\nboot = 'mitigations=off dyndbg=\"file none.c +p\"'\n";
+/// Fails as root, and without the study's files.
+const WORKLOAD: &str = "[[workload]]\nname = 'mine'\nrun = 'test $(id -u) != 0 && ./work'\n";
+
+fn sandbox(rounds: u32, target: &str) -> Sandbox {
+    let target = format!("[target]\nkind = 'ssh'\nssh_config = 'ssh_config'\nfiles = 'work'\n{target}");
+    let sandbox = Sandbox::with_study(&format!("rounds = {rounds}\n{target}\n{CONFIGS}{WORKLOAD}"));
+    sandbox.script("work", "sudo /usr/local/sbin/step measuring");
+    sandbox
+}
+
+fn is_owners(line: &str) -> bool {
+    line.ends_with("retbleed=off") && !line.contains("spectax")
+}
+
+/// Each configuration was measured in a boot of its own, and the last boot is the owner's.
+#[track_caller]
+fn assert_measured(report: &Value, machine: &Machine) {
+    assert_eq!(
+        (statuses(report), &report["complete"]),
+        (vec!["verified"; 2], &Value::Bool(true)),
+        "{report:#}"
+    );
+    let vulnerabilities = |name| &named(&report["configs"], name)["state"]["vulnerabilities"];
+    assert_eq!(vulnerabilities("off")["meltdown"], "Vulnerable");
+    assert_eq!(*vulnerabilities("current"), serde_json::json!({}));
+    let boots = machine.boots();
+    let tests = Vec::from_iter(boots.iter().filter(|line| !is_owners(line)));
+    assert!(
+        tests.iter().all(|line| line.contains("panic=")
+            && line.contains("mitigations=off") != line.contains("retbleed=off"))
+    );
+    assert!(tests.len() >= 2 && is_owners(boots.last().unwrap()), "{boots:#?}");
+}
+
+fn there_and_back(firmware: Firmware, target: &str, method: &str) {
+    let sandbox = sandbox(1, &format!("host = 'a'\n{target}"));
+    let machine = Machine::start(&sandbox, "a", firmware);
+    let before = machine.fingerprint();
+    assert_measured(
+        &sandbox.spectax(RUN).exits(0).says(&format!("2 times (at most 6) by {method}")).json(),
+        &machine,
+    );
+    assert_eq!((machine.boots().len(), machine.fingerprint()), (4, before));
+    let boots =
+        BTreeSet::from_iter(sandbox.records("sample").iter().map(|sample| sample["boot"]["id"].to_string()));
+    assert_eq!(boots.len(), 2);
+}
+
+#[test]
+fn by_grub_through_a_power_cut_and_a_lost_controller() {
+    let sandbox = sandbox(1, "host = 'a'\ndeadline = '45s'");
+    let mut machine = Machine::start(&sandbox, "a", Firmware::Bios);
+    machine.until("sudo touch /etc/steps");
+    let before = machine.fingerprint();
+    sandbox.spectax("run study.toml").exits(2).says("by GRUB").says("add --yes");
+
+    // With the controller gone for good, the machine comes back by itself.
+    let mut run = sandbox.spawn(RUN);
+    machine.next("STEP measuring", || assert_eq!(run.try_wait().unwrap(), None));
+    run.kill().and_then(|()| run.wait()).unwrap();
+    assert!(is_owners(&machine.next("BOOTED ", || ())));
+    assert_eq!(machine.fingerprint(), before);
+
+    let mut run = sandbox.spawn(RUN);
+    machine.next("STEP measuring", || assert_eq!(run.try_wait().unwrap(), None));
+    machine.cut_power();
+    assert!(is_owners(&machine.next("BOOTED ", || ())));
+    assert_measured(&Ran::from(run.wait_with_output().unwrap()).exits(0).json(), &machine);
+    assert_eq!(machine.fingerprint(), before);
+}
+
+#[test]
+fn a_host_is_checked_loaded_from_here_and_refused_where_a_boot_would_stick() {
+    let sandbox = sandbox(1, "host = 'a'");
+    let machine = Machine::start(&sandbox, "a", Firmware::Bios);
+    let before = machine.fingerprint();
+    let served = "[[config]]\nname = 'x'\nenv.N = 7\n[[workload]]\nserver = 'touch /dev/shm/up && exec sleep 600'\n\
+        ready = 'test -e /dev/shm/up'\nteardown = 'rm /dev/shm/up'\non = 'controller'\nmetric = { regex = '(\\d+) ms', unit = 'ms' }\n\
+        run = 'test $TARGET_HOST = 127.0.0.1 && ssh -F ssh_config a test -e /dev/shm/up && echo $N ms'";
+    sandbox.write(
+        "served.toml",
+        format!(
+            "rounds = 1\n[target]\nkind = 'ssh'\nhost = 'a'\nssh_config = 'ssh_config'\nfiles = []\n{served}"
+        ),
+    );
+    let report = sandbox.spectax("run served.toml --format json").exits(0).json();
+    crate::support::assert_near(&report["configs"][0]["results"][0]["value"], 7.0);
+    assert_eq!((report["machine"]["host"].as_str(), machine.fingerprint()), (Some("machine"), before));
+
+    let on_lvm = "truncate -s 40M /pv && vgcreate -q vg $(losetup -f --show /pv) && lvcreate -q -l 100%FREE -n boot vg && \
+        mkfs.ext2 -q /dev/vg/boot && mount /dev/vg/boot /mnt && cp /boot/grub/grub* /mnt && mount --bind /mnt /boot/grub";
+    machine.ssh(&format!("sudo sh -c '{on_lvm}'")).exits(0);
+    sandbox.spectax("plan study.toml").exits(1).says("lies on lvm");
+    sandbox.spectax(RUN).exits(2).says("a test boot would stick");
+
+    sandbox.write(
+        "ssh_config",
+        sandbox.read("ssh_config").replace("HostKeyAlias machine", "HostKeyAlias stranger"),
+    );
+    sandbox.spectax(RUN).exits(2).says("Host key verification failed");
+    assert_eq!(machine.boots().len(), 1);
+}
+
+#[test]
+#[ignore = "part of the whole grid"]
+fn the_whole_grid_by_systemd_boot() {
+    there_and_back(Firmware::Uefi, "", "systemd-boot");
+}
+
+#[test]
+#[ignore = "part of the whole grid"]
+fn the_whole_grid_by_kexec() {
+    there_and_back(Firmware::Bios, "method = 'kexec'", "kexec");
+}
+
+#[test]
+#[ignore = "part of the whole grid"]
+fn the_whole_grid_as_a_fleet_with_a_lost_host() {
+    let sandbox = sandbox(1, "inventory = 'hosts.ini'\nhost = 'lab'");
+    sandbox.write(
+        "hosts.ini",
+        "[lab]\na\nb\ngone ansible_host=a ansible_user=nobody\n[others]\nunwanted ansible_connection=local\n",
+    );
+    let machines = ["a", "b"].map(|name| Machine::start(&sandbox, name, Firmware::Bios));
+    let before = machines.each_ref().map(Machine::fingerprint);
+    sandbox.spectax(RUN).exits(2).says("gone: error");
+    for (name, machine) in ["a", "b"].iter().zip(&machines) {
+        assert_measured(&sandbox.spectax(&format!("report out-{name}.jsonl --format json")).json(), machine);
+    }
+    assert_eq!(machines.each_ref().map(Machine::fingerprint), before);
+}
+
+#[test]
+#[ignore = "part of the whole grid"]
+fn the_whole_grid_on_its_own_machine() {
+    let sandbox = sandbox(1, "");
+    sandbox.write("study.toml", format!("rounds = 1\n{CONFIGS}{WORKLOAD}"));
+    let mut machine = Machine::start(&sandbox, "a", Firmware::Bios);
+    machine.until("sudo touch /etc/steps");
+    sandbox
+        .sh(&format!("cp {SPECTAX} . && tar -c spectax study.toml work | ssh -F ssh_config a tar -x"))
+        .exits(0);
+    let before = machine.fingerprint();
+    machine.ssh(&format!("./spectax {RUN}")).exits(2).says("sudo");
+
+    machine.ssh(&format!("sudo ./spectax {RUN}")).says("To cancel it");
+    machine.next("STEP measuring", || ());
+    machine.ssh("sudo ./spectax restore --yes");
+    assert!(is_owners(&machine.next("BOOTED ", || ())));
+    assert_eq!(machine.fingerprint(), before);
+
+    machine.ssh(&format!("sudo ./spectax {RUN}"));
+    for _ in 0..2 {
+        assert!(!is_owners(&machine.next("BOOTED ", || ())));
+    }
+    assert!(is_owners(&machine.next("BOOTED ", || ())));
+    machine.until("grep -q 'The results are in' out.jsonl.log");
+    assert_measured(&machine.ssh("./spectax report out.jsonl --format json").json(), &machine);
+    assert_eq!(machine.fingerprint(), before);
+}
+
+/// Strikes once at each step of a cycle, and then lets the study end.
+fn strike_at_every_step(strike: impl Fn(&mut Machine, &mut Child, &str)) {
+    let sandbox = sandbox(2, "host = 'a'\nmax_boots = 30");
+    let mut machine = Machine::start(&sandbox, "a", Firmware::Bios);
+    machine.until("sudo touch /etc/steps && sync");
+    let (before, mut run) = (machine.fingerprint(), sandbox.spawn(RUN));
+    let mut kept = String::new();
+    for step in ["guarding", "arming", "armed", "booting", "disarming", "measuring", "leaving"] {
+        machine.next(&format!("STEP {step}"), || {
+            if run.try_wait().unwrap().is_some() {
+                run = sandbox.spawn(RUN);
+            }
+        });
+        assert!(sandbox.read("out.jsonl").starts_with(&kept));
+        kept = sandbox.read("out.jsonl");
+        machine.catch_up();
+        strike(&mut machine, &mut run, step);
+        // A request that is on the disk is the boot that we asked for, and it happens once.
+        if step == "armed" {
+            assert!(!is_owners(&machine.next("BOOTED ", || ())));
+            machine.cut_power();
+        }
+        assert!(is_owners(&machine.next("BOOTED ", || ())), "after {step}");
+        machine.until("true");
+    }
+    run.wait().unwrap();
+    assert_measured(&sandbox.spectax(RUN).exits(0).json(), &machine);
+    assert!(sandbox.read("out.jsonl").starts_with(&kept));
+    assert_eq!(machine.fingerprint(), before);
+}
+
+#[test]
+#[ignore = "part of the whole grid"]
+fn the_whole_grid_with_the_power_cut_at_every_step() {
+    strike_at_every_step(|machine, _, _| machine.cut_power());
+}
+
+#[test]
+#[ignore = "part of the whole grid"]
+fn the_whole_grid_with_the_controller_killed_at_every_step() {
+    strike_at_every_step(|machine, run, step| {
+        run.kill().and_then(|()| run.wait()).unwrap();
+        // The agent finishes the request that it has begun, and reboots.
+        if step == "arming" {
+            assert!(!is_owners(&machine.next("BOOTED ", || ())));
+        }
+        if !matches!(step, "armed" | "leaving") {
+            std::thread::sleep(std::time::Duration::from_secs(5));
+            machine.cut_power();
+        }
+    });
+}
