@@ -217,7 +217,7 @@ fn plan_runs_nothing_and_saves_a_study_that_runs() {
 
     sandbox.spectax("plan --out study.toml").exits(2).says("cannot save");
     assert!(sandbox.read("study.toml").contains("no-such-cc"));
-    sandbox.spectax("plan --rounds 1 --out mine.toml -- touch ran").exits(0);
+    sandbox.spectax("plan --preset switches --rounds 1 --out mine.toml -- touch ran").exits(0);
     sandbox.spectax("run mine.toml").exits(0);
     assert!(sandbox.path("ran").exists());
 }

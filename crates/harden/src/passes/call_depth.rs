@@ -107,8 +107,8 @@ fn return_thunk(edits: &mut Edits, policy: &Policy, keep_flags: bool, popped: u1
 }
 
 fn is_accounted(program: &Program, start: usize) -> bool {
-    let mut first =
-        program.insts[start..].iter().filter(|inst| !inst.is(Mnemonic::Lfence)).take(4).peekable();
+    let is_padding = |inst: &Inst| inst.is(Mnemonic::Lfence) || inst.is(Mnemonic::Nop);
+    let mut first = program.insts[start..].iter().filter(|inst| !is_padding(inst)).take(4).peekable();
     while let Some(inst) = first.next() {
         if program.source.text_of(inst.last).contains(DEPTH) {
             return first
