@@ -8,7 +8,7 @@ use runner::Session;
 use serde::Serialize;
 use study::presets::PRESETS;
 use study::{Config, Study, Workload};
-use workloads::BUILTINS;
+use workloads::SUITES;
 
 use crate::cli::Format;
 use crate::console::{print, print_json};
@@ -23,9 +23,29 @@ struct Entry {
 }
 
 #[derive(Serialize)]
+struct WorkloadEntry {
+    #[serde(flatten)]
+    entry: Entry,
+    shows: Option<String>,
+    suites: Vec<&'static str>,
+    builtin: bool,
+    control: bool,
+    /// About how long one run takes.
+    seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct SuiteEntry {
+    #[serde(flatten)]
+    entry: Entry,
+    workloads: Vec<&'static str>,
+}
+
+#[derive(Serialize)]
 struct Listing {
     presets: Vec<Entry>,
-    workloads: Vec<Entry>,
+    suites: Vec<SuiteEntry>,
+    workloads: Vec<WorkloadEntry>,
     settings: Vec<Entry>,
     policies: Vec<Entry>,
 }
@@ -36,9 +56,11 @@ fn entry(name: &str, about: &str, reason: Option<String>) -> Entry {
 
 pub fn list(format: Format) -> Result<()> {
     let mut session = Session::local(Default::default())?;
+    let workloads = workloads(&mut session)?;
     let listing = Listing {
         presets: presets(&mut session)?,
-        workloads: workloads(&mut session)?,
+        suites: suites(&workloads),
+        workloads,
         settings: settings(&mut session)?,
         policies: policies(&mut session)?,
     };
@@ -48,7 +70,8 @@ pub fn list(format: Format) -> Result<()> {
     let mut page = Page::default();
     for (heading, entries) in [
         ("Presets", listing.presets),
-        ("Workloads", listing.workloads),
+        ("Suites, for --suite", listing.suites.into_iter().map(SuiteEntry::shown).collect()),
+        ("Workloads", listing.workloads.into_iter().map(WorkloadEntry::shown).collect()),
         ("Settings", listing.settings),
         ("Policies, which combine with +", listing.policies),
     ] {
@@ -82,15 +105,45 @@ fn presets(session: &mut Session) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-fn workloads(session: &mut Session) -> Result<Vec<Entry>> {
-    let describe = |builtin: &workloads::Builtin| {
-        Ok(entry(
-            builtin.name,
-            builtin.about,
-            session.workload_obstacle(&Workload::from_builtin(builtin.name))?,
-        ))
+fn workloads(session: &mut Session) -> Result<Vec<WorkloadEntry>> {
+    let describe = |workload: &Workload| {
+        let suites = SUITES.iter().filter(|suite| suite.members().any(|name| name == workload.name));
+        Ok(WorkloadEntry {
+            entry: entry(
+                &workload.name,
+                workload.about().unwrap_or_default(),
+                session.workload_obstacle(workload)?,
+            ),
+            shows: workload.shows().map(str::to_owned),
+            suites: suites.map(|suite| suite.name).collect(),
+            builtin: workload.builtin.is_some(),
+            control: workload.control,
+            seconds: workload.estimate().map(|time| time.as_secs_f64()),
+        })
     };
-    BUILTINS.iter().map(describe).collect()
+    Workload::shipped().iter().map(describe).collect()
+}
+
+fn suites(workloads: &[WorkloadEntry]) -> Vec<SuiteEntry> {
+    let describe = |suite: &workloads::Suite| {
+        let usable = workloads.iter().any(|one| one.entry.available && one.suites.contains(&suite.name));
+        let reason = (!usable).then(|| "none of its workloads can run".to_owned());
+        SuiteEntry { entry: entry(suite.name, suite.about, reason), workloads: suite.members().collect() }
+    };
+    SUITES.iter().map(describe).collect()
+}
+
+impl WorkloadEntry {
+    fn shown(self) -> Entry {
+        let shows = self.shows.map(|shows| format!("\nshows: {shows}")).unwrap_or_default();
+        Entry { about: self.entry.about + &shows, ..self.entry }
+    }
+}
+
+impl SuiteEntry {
+    fn shown(self) -> Entry {
+        Entry { about: format!("{}\n{}", self.entry.about, self.workloads.join(", ")), ..self.entry }
+    }
 }
 
 fn settings(session: &mut Session) -> Result<Vec<Entry>> {

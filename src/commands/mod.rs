@@ -14,7 +14,7 @@ mod status;
 pub mod verify;
 
 use anyhow::{Context, Result};
-use workloads::{Builtin, SLICE};
+use workloads::{Budget, Builtin};
 
 use crate::cli::Command;
 use crate::console::print;
@@ -33,7 +33,8 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Verify(arguments) => return verify::verify(&arguments),
         Command::Service(service) => service::serve(service)?,
         Command::Builtin { name } => {
-            print(&Builtin::find(&name).context("no built-in has that name")?.run(SLICE)?)?
+            let builtin = Builtin::find(&name).context("no built-in has that name")?;
+            print(&builtin.run(&Budget::from_environment(builtin)?)?)?
         }
     }
     Ok(0)

@@ -12,6 +12,7 @@ mod studies;
 #[path = "../support/mod.rs"]
 mod support;
 mod targets;
+mod workloads;
 
 /// The compilers that the tests of hardening use.
 const TOOLS: &[&str] = &["cc"];

@@ -14,7 +14,7 @@ use workloads::{Kind, PROGRAM_BINARY};
 
 use crate::exec::{Launch, Runner, Step};
 use crate::protocol::{Built, Fault, Job};
-use crate::{census, os, proof, scratch};
+use crate::{census, folder, os, proof, scratch, variables};
 
 /// Stands in for the time of day in builds, so that a resumed run can tell that it built the same program.
 const BUILD_DATE: &str = "1700000000";
@@ -26,20 +26,28 @@ struct Folder {
     outcome: Result<(), Fault>,
 }
 
-/// The builds so far. Workloads with the same build command share one.
+/// A build's command, what its configuration adds, and the files and variables that its workload brings.
+type Recipe = (Command, Toolchain, BTreeMap<String, String>, BTreeMap<String, String>);
+
+/// The builds so far. Workloads with the same recipe share one.
 #[derive(Default)]
 pub(crate) struct Builds {
-    done: BTreeMap<(Command, Toolchain), Folder>,
+    done: BTreeMap<Recipe, Folder>,
     /// A folder that lasts through boots, to build in instead of the scratch folder.
     pub kept: Option<PathBuf>,
 }
 
-/// The command that builds a job's workload, and what its configuration adds.
-fn recipe(job: &Job) -> Option<(Command, Toolchain)> {
-    let program = job.workload.as_builtin().filter(|builtin| matches!(builtin.kind, Kind::Program(_)));
-    let own = program
-        .map(|builtin| Command::Shell(format!("$CC -O2 $CFLAGS {}.c -o {PROGRAM_BINARY}", builtin.name)));
-    Some((own.or(job.workload.build.clone())?, job.setting.config.toolchain(&job.workload)))
+fn recipe(job: &Job) -> Option<Recipe> {
+    let workload = &job.workload;
+    let (command, source) = match workload.as_builtin().map(|builtin| (builtin.name, &builtin.kind)) {
+        Some((name, &Kind::Program(source))) => (
+            Command::Shell(format!("$CC -O2 $CFLAGS {name}.c -o {PROGRAM_BINARY}")),
+            Some((format!("{name}.c"), source.to_owned())),
+        ),
+        _ => (workload.build.clone()?, None),
+    };
+    let files = workload.files.clone().into_iter().chain(source).collect();
+    Some((command, job.setting.config.toolchain(workload), files, workload.env.clone()))
 }
 
 /// The files of a job that are inspected and watched.
@@ -74,8 +82,12 @@ impl Builds {
 
     /// Gives `launch` the folder and the variables that a job's commands run with.
     pub fn place(&self, job: &Job, scratch: &Path, launch: &mut Launch) {
-        launch.env.insert("STUDY_DIR".to_owned(), job.dir.clone().into());
         launch.env.insert(scratch::VARIABLE.to_owned(), scratch.into());
+        self.place_build(job, launch);
+        variables::give(&job.workload, &job.dir, launch);
+    }
+
+    fn place_build(&self, job: &Job, launch: &mut Launch) {
         let Some(recipe) = recipe(job) else {
             launch.cwd =
                 Some(job.workload.dir.as_ref().map_or_else(|| job.dir.clone(), |dir| job.dir.join(dir)));
@@ -117,13 +129,7 @@ impl Builds {
     }
 
     /// Runs a build, unless it was finished in an earlier boot.
-    fn make(
-        &mut self,
-        runner: &mut Runner,
-        job: &Job,
-        recipe: &(Command, Toolchain),
-        scratch: &Path,
-    ) -> Result<()> {
+    fn make(&mut self, runner: &mut Runner, job: &Job, recipe: &Recipe, scratch: &Path) -> Result<()> {
         let parent = self.kept.clone().unwrap_or_else(|| scratch.to_owned());
         // Names of one length, so that a path compiled into a program shifts nothing.
         let path =
@@ -138,10 +144,8 @@ impl Builds {
             scratch::remove(&path).with_context(|| format!("cannot clear {}", path.display()))?;
         }
         fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        if let Some((name, Kind::Program(source))) = job.workload.as_builtin().map(|b| (b.name, &b.kind)) {
-            fs::write(path.join(format!("{name}.c")), source)
-                .with_context(|| format!("cannot write to {}", path.display()))?;
-        }
+        folder::write_files(&recipe.2, &path)
+            .with_context(|| format!("cannot write to {}", path.display()))?;
         let mut launch = Launch::default();
         self.place(job, scratch, &mut launch);
         launch.env.insert(

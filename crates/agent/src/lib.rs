@@ -10,6 +10,7 @@ mod builds;
 mod census;
 mod deputy;
 mod exec;
+mod folder;
 mod gate;
 #[cfg(target_os = "linux")]
 pub mod guest;
@@ -25,6 +26,7 @@ mod scratch;
 mod server;
 mod settle;
 mod steering;
+mod variables;
 
 #[cfg(target_os = "linux")]
 use linux as os;

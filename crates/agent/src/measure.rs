@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::Signal;
 use study::{Command, Span, Workload};
-use workloads::{Builtin, Kind, Metric, PROGRAM_BINARY, Parser, Reading, SLICE};
+use workloads::{Builtin, Kind, PROGRAM_BINARY, Reading};
 
 use crate::exec::{Failed, Finished, Launch, Runner, Started, Step, ending};
+use crate::folder::Folder;
 use crate::protocol::{BUILTIN_COMMAND, Fault};
-use crate::{os, output};
+use crate::{needs, os, output, variables};
 
 /// The limit on tear-down once somebody is waiting for the agent to stop.
 const HURRIED: Duration = Duration::from_secs(10);
@@ -23,24 +24,20 @@ pub(crate) fn measure(
     workload: &Workload,
     launch: &Launch,
 ) -> Result<(Outcome, Vec<String>)> {
-    let builtin = workload.as_builtin();
-    let command =
-        builtin.map(command_of).or(workload.run.clone()).context("the workload has nothing to run")?;
-    let metrics = builtin.map_or_else(|| workload.metrics.clone(), Builtin::metrics);
-    let keep = if metrics.is_empty() && workload.parser.is_none() { output::END } else { output::WHOLE };
-
-    let mut session = Session { runner, workload, launch, server: None };
-    let ran = session
-        .prepare()
-        .and_then(|()| session.run(Step { keep, ..Step::new("run", &command, workload.timeout()) }));
+    let command = command(workload).context("the workload has nothing to run")?;
+    let mut session = match Session::open(runner, workload, launch) {
+        Ok(session) => session,
+        Err(why) => return Ok((Err(Fault::plain(why)), Vec::new())),
+    };
+    let mut readings = Vec::new();
+    let ran = session.prepare().and_then(|()| session.run_measured(&command, &mut readings));
     let ran = session.check_server().and(ran);
     let mut statuses: Vec<String> = ran.iter().map(|finished| finished.status.clone()).collect();
     statuses.extend(session.servers());
-    let torn_down = session.tear_down();
-    runner.children.end_all()?;
+    let torn_down = session.close()?;
 
-    let outcome = ran.and_then(|finished| torn_down.map(|()| finished)).map_err(Fault::from);
-    Ok((outcome.and_then(|finished| read(&finished, workload.parser, &metrics)), statuses))
+    let last = ran.and_then(|finished| torn_down.and_then(|()| read(workload, finished)));
+    Ok((last.map(|last| Reading::merged(readings.into_iter().chain(last))).map_err(Fault::from), statuses))
 }
 
 /// Sets a workload up, lets `load` run its command from another machine, and tears it down. Gives no figures.
@@ -51,38 +48,68 @@ pub(crate) fn host(
     load: impl FnOnce(),
 ) -> Result<(Outcome, Vec<String>)> {
     let workload = &Workload { warmup: None, ..workload.clone() };
-    let mut session = Session { runner, workload, launch, server: None };
+    let mut session = match Session::open(runner, workload, launch) {
+        Ok(session) => session,
+        Err(why) => return Ok((Err(Fault::plain(why)), Vec::new())),
+    };
     let served = session.prepare().map(|()| load());
     let served = session.check_server().and(served);
     let statuses = session.servers();
-    let torn_down = session.tear_down();
-    runner.children.end_all()?;
+    let torn_down = session.close()?;
     Ok((served.and(torn_down).map(|()| Vec::new()).map_err(Fault::from), statuses))
 }
 
-/// The command that runs a built-in workload.
+/// The command that runs a built-in workload, without its time.
 pub(crate) fn command_of(builtin: &Builtin) -> Command {
     Command::Words(match builtin.kind {
-        Kind::Program(_) => vec![format!("./{PROGRAM_BINARY}"), SLICE.as_millis().to_string()],
+        Kind::Program(_) => vec![format!("./{PROGRAM_BINARY}")],
         _ => [os::OWN_PROGRAM, BUILTIN_COMMAND, builtin.name].map(str::to_owned).into(),
     })
 }
 
-fn read(finished: &Finished, parser: Option<Parser>, metrics: &[Metric]) -> Outcome {
-    if metrics.is_empty() && parser.is_none() {
-        return Ok(vec![Reading::wall_time(finished.time)]);
+fn command(workload: &Workload) -> Option<Command> {
+    match workload.as_builtin().map(command_of) {
+        // A C program takes its time as an argument, and the others from their environment.
+        Some(Command::Words(words)) if workload.is_built() => {
+            Some(Command::Words([words, vec![workload.time().as_millis().to_string()]].concat()))
+        }
+        builtin => builtin.or(workload.run.clone()),
+    }
+}
+
+/// Whether anything is looked for in a workload's output.
+fn is_read(workload: &Workload) -> bool {
+    let Workload { builtin, metrics, parser, expect, reject, .. } = workload;
+    builtin.is_some() || !metrics.is_empty() || parser.is_some() || expect.is_some() || reject.is_some()
+}
+
+fn read(workload: &Workload, finished: Finished) -> Result<Vec<Reading>, Failed> {
+    let wall_time = vec![Reading::wall_time(finished.time)];
+    if !is_read(workload) {
+        return Ok(wall_time);
     }
     let printed = finished.output.printed();
-    let readings = if printed.cut {
-        Err(format!("printed more than the {} MiB that are searched for metrics", output::WHOLE >> 20))
-    } else if let Some(parser) = parser {
-        parser.read(&printed.stdout)
-    } else {
-        metrics.iter().map(|metric| metric.read(&[&printed.stdout, &printed.stderr])).collect()
+    let streams = [printed.stdout.as_str(), &printed.stderr];
+    let metrics = workload.as_builtin().map_or_else(|| workload.metrics.clone(), Builtin::metrics);
+    let figures = || {
+        if printed.cut {
+            return Err(format!(
+                "printed more than the {} MiB that are searched for metrics",
+                output::WHOLE >> 20
+            ));
+        }
+        workload.reject.iter().try_for_each(|pattern| pattern.reject(&streams))?;
+        workload.expect.iter().try_for_each(|pattern| pattern.expect(&streams))?;
+        match workload.parser {
+            Some(parser) => parser
+                .read(streams.into_iter().find(|text| parser.samples(text).is_ok()).unwrap_or(streams[0])),
+            None if metrics.is_empty() => Ok(wall_time),
+            None => metrics.iter().map(|metric| metric.read(&streams)).collect(),
+        }
     };
-    readings.map_err(|problem| Fault {
+    figures().map_err(|problem| Failed {
         message: format!("`run` {problem}"),
-        output: printed.tail(),
+        output: Some(finished.output),
         hung: false,
     })
 }
@@ -90,22 +117,53 @@ fn read(finished: &Finished, parser: Option<Parser>, metrics: &[Metric]) -> Outc
 struct Session<'a> {
     runner: &'a mut Runner,
     workload: &'a Workload,
-    launch: &'a Launch,
+    launch: Launch,
     server: Option<Started>,
+    _folder: Option<Folder>,
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
+    /// Gives the workload its port and its folder, or says why it cannot run.
+    fn open(runner: &'a mut Runner, workload: &'a Workload, launch: &Launch) -> Result<Self, String> {
+        let mut launch = launch.clone();
+        needs::lack(workload, &launch).map_or(Ok(()), Err)?;
+        variables::give_port(workload, &mut launch)
+            .map_err(|error| format!("found no free port on loopback: {error}"))?;
+        let folder = Folder::enter(workload, &mut launch)?;
+        Ok(Self { runner, workload, launch, server: None, _folder: folder })
+    }
+
+    /// Tears the workload down, and ends its processes. Only then does its folder go.
+    fn close(mut self) -> Result<Result<(), Failed>> {
+        let torn_down = self.tear_down();
+        self.runner.children.end_all().map(|()| torn_down)
+    }
+
+    /// Runs the measured command, again and again if it repeats. Returns the last run, and adds the figures of the
+    /// others to `earlier`.
+    fn run_measured(&mut self, command: &Command, earlier: &mut Vec<Reading>) -> Result<Finished, Failed> {
+        let (workload, start) = (self.workload, Instant::now());
+        let keep = if is_read(workload) { output::WHOLE } else { output::END };
+        loop {
+            let finished = self.run(Step { keep, ..Step::new("run", command, workload.timeout()) })?;
+            if !workload.repeat || start.elapsed() >= workload.time() {
+                return Ok(finished);
+            }
+            earlier.extend(read(workload, finished)?);
+        }
+    }
+
     /// Runs a step, and ends what it leaves in the background, which would disturb the next.
     fn run(&mut self, step: Step) -> Result<Finished, Failed> {
         self.runner
-            .run(step, self.launch)
+            .run(step, &self.launch)
             .inspect(|finished| os::signal_leftovers(finished.pid, Signal::KILL))
     }
 
     fn prepare(&mut self) -> Result<(), Failed> {
         let (workload, timeout) = (self.workload, self.workload.timeout());
         if let Some(setup) = &workload.setup {
-            self.runner.run(Step::new("setup", setup, timeout), self.launch).map_err(|mut failed| {
+            self.runner.run(Step::new("setup", setup, timeout), &self.launch).map_err(|mut failed| {
                 if failed.hung {
                     failed.message += "; a command that keeps running belongs in `server`";
                 }
@@ -113,7 +171,7 @@ impl Session<'_> {
             })?;
         }
         if let Some(server) = &workload.server {
-            self.server = Some(Runner::start(Step::new("server", server, timeout), self.launch)?);
+            self.server = Some(Runner::start(Step::new("server", server, timeout), &self.launch)?);
         }
         if let Some(ready) = &workload.ready {
             self.await_ready(Step::new("ready", ready, timeout))?;

@@ -1,22 +1,160 @@
 //! Turns the workloads as a study lists them into those that are measured.
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use crate::mistake::Mistake;
-use crate::{Command, Study, Workload};
+use mitigations::suggest;
+use workloads::{Medium, SUITES, Suite};
 
-/// Gives each workload its name. `_folder` is the study's.
-pub(crate) fn resolve(study: &mut Study, _folder: &Path) -> Result<(), Mistake> {
-    for workload in study.workloads.iter_mut().filter(|workload| workload.name.is_empty()) {
-        workload.name =
-            workload.builtin.clone().or(workload.run.as_ref().map(Command::label)).unwrap_or_default();
-    }
+use crate::check::{MOST_WORKLOADS, check_workload};
+use crate::mistake::Mistake;
+use crate::recipes::{self, Beside};
+use crate::{Study, Workload};
+
+/// The keys that make sense for a whole suite.
+const OF_SUITES: &[&str] = &["suite", "name", "dir", "env", "time", "timeout", "optional"];
+
+/// Puts recipes and the members of suites in the place of their names. `folder` is the study's.
+pub(crate) fn resolve(study: &mut Study, folder: &Path) -> Result<(), Mistake> {
+    study.workloads = expand(std::mem::take(&mut study.workloads), folder, true)?;
     Ok(())
 }
 
+/// A workload that has a table of its own replaces a suite's member of the same name. `outermost` tells a study from
+/// a file of recipes, which can name no further file.
+fn expand(entries: Vec<Workload>, folder: &Path, outermost: bool) -> Result<Vec<Workload>, Mistake> {
+    let (mut workloads, mut places) = (Vec::<Workload>::new(), HashMap::<String, (usize, bool)>::new());
+    for (index, entry) in entries.into_iter().enumerate() {
+        let (path, is_member) = (format!("workload.{index}"), entry.suite.is_some());
+        let found = match &entry.suite {
+            Some(name) => members(name, &entry, &path, outermost.then_some(folder))?,
+            None => {
+                // Most studies name no recipe, and need not wait for ours to be read.
+                let known = if entry.builtin.is_some() && entry.as_builtin().is_none() {
+                    recipes::shipped()
+                } else {
+                    &[]
+                };
+                vec![recipes::complete(entry, &path, Beside::Folder(folder), known)?]
+            }
+        };
+        for workload in found {
+            check_workload(&workload, &path)?;
+            match places.get_mut(&workload.name) {
+                None => {
+                    places.insert(workload.name.clone(), (workloads.len(), is_member));
+                    workloads.push(workload);
+                }
+                Some((place, was_member @ true)) if !is_member => {
+                    (workloads[*place], *was_member) = (workload, false)
+                }
+                Some(&mut (place, was_member))
+                    if is_member && (!was_member || workloads[place] == workload) => {}
+                Some(_) => {
+                    let message = format!("another workload is named `{}` too", workload.name);
+                    return Err(Mistake::at(format!("{path}.name"), message).help("give each its own name"));
+                }
+            }
+        }
+        if workloads.len() > MOST_WORKLOADS {
+            return Err(Mistake::at(path, format!("a study may have at most {MOST_WORKLOADS} workloads")));
+        }
+    }
+    Ok(workloads)
+}
+
+fn is_file(name: &str) -> bool {
+    Path::new(name).extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+}
+
+/// The workloads of a suite or of a file, as `entry` adjusts them. A machine may lack any of them.
+fn members(
+    name: &str,
+    entry: &Workload,
+    path: &str,
+    folder: Option<&Path>,
+) -> Result<Vec<Workload>, Mistake> {
+    let at = |key: &str, message: String| Mistake::at(format!("{path}.{key}"), message);
+    let given = recipes::given(entry).map_err(|error| at("suite", error))?;
+    if let Some(key) = given.keys().find(|key| !OF_SUITES.contains(&key.as_str())) {
+        return Err(at(key, format!("`{key}` cannot be set for a whole suite"))
+            .help("add a [[workload]] with builtin = \"...\" for the one that you want to change"));
+    }
+    let members = match (Suite::find(name), folder) {
+        (Some(suite), _) => suite.members().filter_map(Workload::find).collect(),
+        (None, Some(folder)) if is_file(name) => {
+            from_file(&folder.join(name)).map_err(|why| at("suite", why))?
+        }
+        (None, None) if is_file(name) => {
+            return Err(at("suite", "a file of recipes cannot name another".into()));
+        }
+        (None, _) => {
+            let help = match Workload::find(name) {
+                Some(_) => format!("that is one workload: write builtin = \"{name}\""),
+                None => suggest(name, &Vec::from_iter(SUITES.iter().map(|suite| suite.name))),
+            };
+            return Err(at("suite", format!("no suite is named `{name}`")).help(help));
+        }
+    };
+    let on_disk = |member: &Workload| member.folder == Some(Medium::Disk);
+    if entry.dir.is_some() && !members.iter().any(on_disk) {
+        return Err(at(
+            "dir",
+            format!("no workload of `{name}` works on a drive, so this would change nothing"),
+        ));
+    }
+    let adjusted = |member: &Workload| {
+        let changes = Workload {
+            name: if entry.name.is_empty() {
+                String::new()
+            } else {
+                format!("{}/{}", entry.name, member.name)
+            },
+            suite: None,
+            dir: entry.dir.clone().filter(|_| on_disk(member)),
+            optional: true,
+            ..entry.clone()
+        };
+        recipes::overlay(member, &changes).map_err(|error| at("suite", error))
+    };
+    members.iter().map(adjusted).collect()
+}
+
+fn from_file(path: &Path) -> Result<Vec<Workload>, String> {
+    let name = path.to_string_lossy();
+    let text =
+        Beside::Folder(Path::new("")).read(&name).map_err(|cause| format!("cannot read {name}: {cause}"))?;
+    let folder = path.parent().unwrap_or(Path::new(""));
+    recipes::parse(&text)
+        .and_then(|entries| expand(entries, folder, false))
+        .map_err(|mistake| mistake.render(&text, &name))
+}
+
 impl Workload {
-    /// The workloads that `--suite` names.
+    /// The workloads that `--suite` names: suites, single workloads, and files of recipes.
     pub fn chosen(names: &[String]) -> Result<Vec<Self>, String> {
-        Ok(names.iter().map(|name| Self::from_builtin(name)).collect())
+        let mut entries = Vec::new();
+        for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+            let known = name.to_lowercase();
+            entries.push(if is_file(name) {
+                Self { suite: Some(name.to_owned()), ..Self::default() }
+            } else if Suite::find(&known).is_some() {
+                Self { suite: Some(known), ..Self::default() }
+            } else if Self::find(&known).is_some() {
+                Self { builtin: Some(known), ..Self::default() }
+            } else {
+                let shipped = Self::shipped();
+                let all =
+                    SUITES.iter().map(|suite| suite.name).chain(shipped.iter().map(|one| one.name.as_str()));
+                return Err(format!(
+                    "no suite or workload is named `{name}`; {}",
+                    suggest(name, &Vec::from_iter(all))
+                ));
+            });
+            if entries.split_last().is_some_and(|(last, earlier)| earlier.contains(last)) {
+                entries.pop();
+            }
+        }
+        expand(entries, Path::new(""), true).map_err(|mistake| mistake.message)
     }
 }

@@ -1,13 +1,18 @@
 //! A workload: something to measure.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use workloads::{Builtin, Kind, Metric, Parser, SLICE};
+use workloads::budget::THREADS;
+use workloads::{Builtin, Kind, Medium, Metric, Parser, Pattern};
 
+use crate::need::{Need, Size, System};
+use crate::recipes;
 use crate::values::{self, Command, Span, is_default};
 
+const DEFAULT_TIME: Duration = Duration::from_secs(1);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_BUILD_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -17,14 +22,53 @@ const DEFAULT_BUILD_TIMEOUT: Duration = Duration::from_secs(3600);
 pub struct Workload {
     /// Its name in reports; by default, the built-in's or the command's.
     pub name: String,
-    /// A built-in workload, instead of `run`.
+    /// A built-in workload, instead of `run`. In a file it may name a recipe too, which then takes its place.
     pub builtin: Option<String>,
+    /// In a file: a suite or a file of recipes, whose workloads take its place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub suite: Option<String>,
+    /// What it stresses.
+    #[serde(skip_serializing_if = "is_default")]
+    pub about: Option<String>,
+    /// The mitigations that should show in it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shows: Option<String>,
+    /// The operating systems that it runs on; by default, all.
+    #[serde(deserialize_with = "values::list", skip_serializing_if = "is_default")]
+    pub systems: Vec<System>,
+    /// The tools that it needs.
+    #[serde(deserialize_with = "values::list", skip_serializing_if = "is_default")]
+    pub needs: Vec<Need>,
+    /// Whether it works only as root.
+    #[serde(skip_serializing_if = "is_default")]
+    pub root: bool,
+    /// Variables for its commands, unless the configuration sets them.
+    #[serde(deserialize_with = "values::variables", skip_serializing_if = "is_default")]
+    pub env: BTreeMap<String, String>,
+    /// The text of files to write before it is built or run, by their names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: BTreeMap<String, String>,
+    /// In a file: files beside that one, to add to `files`.
+    #[serde(deserialize_with = "values::list", skip_serializing_if = "is_default")]
+    pub include: Vec<String>,
+    /// Where to make a folder of its own for each run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub folder: Option<Medium>,
+    /// The size of its data, which must be free there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub space: Option<Size>,
+    /// How long one run should measure.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time: Option<Span>,
+    /// About how long the rest of a run takes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overhead: Option<Span>,
     /// Builds it, once per toolchain, in a folder of its own.
     pub build: Option<Command>,
     /// The files to inspect for the compiler's hardening, and to watch for changes.
     #[serde(deserialize_with = "values::list", skip_serializing_if = "is_default")]
     pub binary: Vec<String>,
-    /// Where a workload without `build` runs; by default, in the study's folder.
+    /// Where a workload without `build` runs, or makes its own folder; by default, in the study's folder.
     pub dir: Option<PathBuf>,
     /// Runs to its end before each measurement.
     pub setup: Option<Command>,
@@ -36,6 +80,9 @@ pub struct Workload {
     pub warmup: Option<Command>,
     /// The measured command.
     pub run: Option<Command>,
+    /// Whether `run` is repeated until `time` has passed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repeat: bool,
     /// Where `warmup` and `run` run. The other commands always run on the target.
     #[serde(skip_serializing_if = "is_default")]
     pub on: Side,
@@ -55,10 +102,16 @@ pub struct Workload {
     pub metrics: Vec<Metric>,
     /// The tool whose output to read, instead of `metric`.
     pub parser: Option<Parser>,
+    /// What `run` must print, for the run to count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expect: Option<Pattern>,
+    /// What it must not print.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reject: Option<Pattern>,
     /// No configuration is expected to change it.
     #[serde(skip_serializing_if = "is_default")]
     pub control: bool,
-    /// Leave it out with a note, instead of failing, where it cannot be built.
+    /// Leave it out with a note, instead of failing, where it cannot be built or lacks a tool.
     #[serde(skip_serializing_if = "is_default")]
     pub optional: bool,
 }
@@ -77,7 +130,16 @@ pub enum Side {
 impl Workload {
     /// The built-in workload of that name.
     pub fn from_builtin(name: &str) -> Self {
-        Self { name: name.to_owned(), builtin: Some(name.to_owned()), ..Self::default() }
+        let builtin = Builtin::find(name);
+        let folder = builtin.and_then(|builtin| builtin.folder);
+        Self {
+            name: name.to_owned(),
+            builtin: Some(name.to_owned()),
+            folder: folder.map(|(medium, _)| medium),
+            space: folder.map(|(_, bytes)| Size(bytes)),
+            control: builtin.is_some_and(|builtin| builtin.control),
+            ..Self::default()
+        }
     }
 
     /// Its entry in the table of built-ins.
@@ -96,28 +158,72 @@ impl Workload {
         self.as_builtin().is_some_and(|builtin| matches!(builtin.kind, Kind::Block(_)))
     }
 
-    /// Whether its commands may read files of the study's folder.
+    /// Whether its commands may read files of the study's folder. From a folder of its own, they must name that one.
+    /// Our recipes do so only to follow a path that the user gave.
     pub fn uses_study_folder(&self) -> bool {
-        self.builtin.is_none()
+        if self.builtin.is_some() || !self.has_folder() || self.is_built() {
+            return self.builtin.is_none();
+        }
+        let mut texts =
+            self.commands().map(|(_, command)| command.to_string()).chain(self.files.values().cloned());
+        let ours = recipes::shipped().iter().any(|recipe| recipe.commands().eq(self.commands()));
+        texts.any(|text| text.contains("STUDY_DIR")) && (!ours || self.env.keys().any(|name| name != THREADS))
     }
 
     /// Whether it works only as root.
     pub fn needs_root(&self) -> bool {
-        false
+        self.root
+    }
+
+    /// What its own folder is on, if it gets one for each run. The files of a build go into the build's folder.
+    pub fn medium(&self) -> Option<Medium> {
+        self.folder.or((!self.files.is_empty() && !self.is_built()).then_some(Medium::Temporary))
+    }
+
+    /// Whether it gets a folder of its own for each run.
+    pub fn has_folder(&self) -> bool {
+        self.medium().is_some()
+    }
+
+    /// What it stresses.
+    pub fn about(&self) -> Option<&str> {
+        self.about.as_deref().or(self.as_builtin().map(|builtin| builtin.about))
+    }
+
+    /// The mitigations that should show in it.
+    pub fn shows(&self) -> Option<&str> {
+        self.shows.as_deref().or(self.as_builtin().map(|builtin| builtin.shows))
+    }
+
+    /// How long one run should measure.
+    pub fn time(&self) -> Duration {
+        self.time.map(|span| span.0).or(self.as_builtin().map(|builtin| builtin.time)).unwrap_or(DEFAULT_TIME)
     }
 
     /// About how long one run takes, if that is known beforehand.
     pub fn estimate(&self) -> Option<Duration> {
-        self.builtin.as_ref().map(|_| SLICE.mul_f64(1.3))
+        let overhead = self.overhead.map(|span| span.0).or(self.as_builtin().map(|builtin| builtin.overhead));
+        (self.time.is_some() || self.builtin.is_some()).then(|| self.time() + overhead.unwrap_or_default())
     }
 
-    /// What it does, a line for each part.
+    /// What it does, a line for each part. Its own words stand in for its commands.
     pub fn describe(&self) -> String {
-        let own = self.as_builtin().map(|builtin| format!("built-in: {}", builtin.about));
-        let build = self.build.iter().map(|command| ("build", command));
-        let commands = build.chain(self.steps()).map(|(key, command)| format!("{key}: {command}"));
-        let metrics = self.metrics.iter().map(|metric| format!("metric: {}", metric.label()));
-        own.into_iter().chain(commands).chain(metrics).collect::<Vec<_>>().join("\n")
+        let mut lines = Vec::from_iter(self.about().map(str::to_owned));
+        lines.extend(self.shows().filter(|_| !self.is_block()).map(|shows| format!("shows: {shows}")));
+        if let Some((medium, space)) = self.folder.zip(self.space) {
+            let place = match (&self.dir, medium) {
+                (Some(dir), _) => format!("in {}", dir.display()),
+                (None, Medium::Disk) => "on a drive".to_owned(),
+                (None, Medium::Ram) => "on a RAM disk".to_owned(),
+                (None, Medium::Temporary) => "in the temporary folder".to_owned(),
+            };
+            lines.push(format!("writes up to {space} {place}"));
+        }
+        if self.about.is_none() {
+            lines.extend(self.commands().map(|(key, command)| format!("{key}: {command}")));
+            lines.extend(self.metrics.iter().map(|metric| format!("metric: {}", metric.label())));
+        }
+        lines.join("\n")
     }
 
     /// The limit on each of its commands but `build`.
@@ -128,6 +234,11 @@ impl Workload {
     /// The limit on its build.
     pub fn build_timeout(&self) -> Duration {
         self.build_timeout.map_or(DEFAULT_BUILD_TIMEOUT, |span| span.0)
+    }
+
+    /// All its commands, by their keys.
+    pub fn commands(&self) -> impl Iterator<Item = (&'static str, &Command)> {
+        self.build.iter().map(|command| ("build", command)).chain(self.steps())
     }
 
     /// Its commands but `build`, by their keys, in the order in which they run.

@@ -1,11 +1,14 @@
-//! The table of built-in workloads.
+//! A built-in workload, and how it is run.
 
 use std::io;
 use std::time::Duration;
 
-use crate::{Metric, blocks, kernel};
+use serde::{Deserialize, Serialize};
 
-/// How long one run of a built-in measures. Short runs, finely interleaved, beat long ones on a noisy machine.
+use crate::{BUILTINS, Budget, Metric, blocks};
+
+/// How long one run of the shortest built-ins measures. Short runs, finely interleaved, beat long ones on a noisy
+/// machine.
 pub const SLICE: Duration = Duration::from_millis(30);
 
 /// The metric of a building block's loop with the block in it.
@@ -15,9 +18,14 @@ pub const WITHOUT: &str = "without";
 /// The executable that a built-in C program is compiled to.
 pub const PROGRAM_BINARY: &str = "program";
 
-const TIME: &str = "time";
+/// The name and the unit of a figure.
+pub(crate) type Row = (&'static str, &'static str);
+/// Returns nanoseconds per operation.
+pub(crate) type Operation = fn(Duration) -> io::Result<f64>;
+/// Returns a figure for each row.
+pub(crate) type Benchmark = fn(&Budget) -> io::Result<Vec<f64>>;
 
-/// A workload that needs no file from the user.
+/// A workload that needs no file from the user, and no other tool.
 #[derive(Debug)]
 pub struct Builtin {
     /// Its name in a study.
@@ -26,96 +34,44 @@ pub struct Builtin {
     pub title: &'static str,
     /// What it does, or what its building block is for.
     pub about: &'static str,
+    /// The mitigations that should show in it.
+    pub shows: &'static str,
     /// How it is run.
     pub kind: Kind,
+    /// How long one run measures, unless the study says otherwise.
+    pub time: Duration,
+    /// About how long the rest of a run takes.
+    pub overhead: Duration,
+    /// Whether no mitigation of the kernel's should change it.
+    pub control: bool,
+    /// Where its folder is, and the bytes that it writes there, if it has one.
+    pub folder: Option<(Medium, u64)>,
 }
 
 /// How a built-in is run.
 #[derive(Debug)]
 pub enum Kind {
-    /// A service of the kernel, timed by spectax itself. Returns nanoseconds per operation.
-    Kernel(fn(Duration) -> io::Result<f64>),
+    /// A service of the kernel, timed by spectax itself. `None` on a system that lacks it.
+    Kernel(Option<Operation>),
     /// A few instructions, timed in a loop against the same loop without them. `None` on other architectures.
     Block(Option<blocks::Loops>),
     /// A C program, compiled as each configuration asks.
     Program(&'static str),
+    /// A benchmark of the processor, memory, storage or network, with its rows. `None` on a system that lacks it.
+    Rows(&'static [Row], Option<Benchmark>),
 }
 
-macro_rules! program {
-    ($file:literal) => {
-        Kind::Program(concat!(
-            include_str!("../programs/harness.h"),
-            include_str!(concat!("../programs/", $file))
-        ))
-    };
+/// What a workload's own folder is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Medium {
+    /// Wherever temporary files go.
+    Temporary,
+    /// A drive.
+    Disk,
+    /// A RAM disk.
+    Ram,
 }
-
-const fn builtin(name: &'static str, title: &'static str, about: &'static str, kind: Kind) -> Builtin {
-    Builtin { name, title, about, kind }
-}
-
-/// Every built-in workload.
-pub const BUILTINS: &[Builtin] = &[
-    builtin(
-        "syscall",
-        "System call",
-        "into the kernel and back, where most mitigations act",
-        Kind::Kernel(kernel::syscall),
-    ),
-    builtin(
-        "context-switch",
-        "Context switch",
-        "one program hands a CPU to another, by a pipe",
-        Kind::Kernel(kernel::context_switch),
-    ),
-    builtin(
-        "page-fault",
-        "Page fault",
-        "the first touch of a page of memory",
-        Kind::Kernel(kernel::page_fault),
-    ),
-    builtin(
-        "fork-exec",
-        "Fork and exec",
-        "starting a program and waiting for its end",
-        Kind::Kernel(kernel::fork_exec),
-    ),
-    builtin("fence", "Fence", "stops guessing until earlier work is done", Kind::Block(blocks::FENCE)),
-    builtin(
-        "retpoline",
-        "Retpoline",
-        "a call by pointer that the CPU cannot guess",
-        Kind::Block(blocks::RETPOLINE),
-    ),
-    builtin(
-        "return-thunk",
-        "Return thunk",
-        "a return that the CPU cannot guess",
-        Kind::Block(blocks::RETURN_THUNK),
-    ),
-    builtin(
-        "call-depth",
-        "Call depth accounting",
-        "counts calls, to know when a refill is due",
-        Kind::Block(blocks::CALL_DEPTH),
-    ),
-    builtin(
-        "rsb-fill",
-        "Return stack buffer refill",
-        "overwrites 32 remembered return addresses",
-        Kind::Block(blocks::RSB_FILL),
-    ),
-    builtin("verw", "VERW", "wipes the CPU's buffers, if its microcode asks", Kind::Block(blocks::VERW)),
-    builtin(
-        "c-interpreter",
-        "Interpreter",
-        "C: a bytecode machine that counts primes",
-        program!("interpreter.c"),
-    ),
-    builtin("c-json", "JSON parser", "C: parses a document, calling back for each value", program!("json.c")),
-    builtin("c-index", "Word index", "C: a hash table and a merge sort, with callbacks", program!("index.c")),
-    builtin("c-compress", "Compressor", "C: LZ77 compression and back", program!("compress.c")),
-];
 
 impl Builtin {
     /// The built-in of that name.
@@ -123,36 +79,52 @@ impl Builtin {
         BUILTINS.iter().find(|builtin| builtin.name == name)
     }
 
-    /// Whether it exists for the architecture that spectax was built for.
+    /// Whether it exists for the architecture and the system that spectax was built for.
     pub fn supported(&self) -> bool {
-        !matches!(self.kind, Kind::Block(None))
+        self.absence().is_none()
     }
 
-    /// How to read its output, in which every line is `METRIC VALUE ns`.
+    /// Why it is not [supported](Self::supported).
+    pub fn absence(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Block(None) => Some("it exists only on x86-64"),
+            Kind::Kernel(None) | Kind::Rows(_, None) => Some("this operating system has no such service"),
+            _ => None,
+        }
+    }
+
+    fn rows(&self) -> &'static [Row] {
+        match self.kind {
+            Kind::Block(_) => &[(WITH, "ns"), (WITHOUT, "ns")],
+            Kind::Rows(rows, _) => rows,
+            Kind::Kernel(_) | Kind::Program(_) => &[("time", "ns")],
+        }
+    }
+
+    /// How to read its output, in which every line is `METRIC VALUE UNIT`.
     pub fn metrics(&self) -> Vec<Metric> {
-        let names: &[&str] = if matches!(self.kind, Kind::Block(_)) { &[WITH, WITHOUT] } else { &[TIME] };
-        let metric = |name: &&str| Metric {
-            name: Some((*name).to_owned()),
-            regex: format!("^{name} (\\S+) ns$"),
-            unit: Some("ns".to_owned()),
+        let metric = |&(name, unit): &Row| Metric {
+            name: Some(name.to_owned()),
+            regex: format!("^{name} ([0-9.]+) {unit}$"),
+            unit: Some(unit.to_owned()),
             better: None,
             decimal: None,
         };
-        names.iter().map(metric).collect()
+        self.rows().iter().map(metric).collect()
     }
 
-    /// Measures in this process for about `time`, and returns the output. The process must have one thread.
-    pub fn run(&self, time: Duration) -> io::Result<String> {
-        match self.kind {
-            Kind::Kernel(measure) => Ok(format!("{TIME} {} ns\n", measure(time)?)),
-            Kind::Block(Some(loops)) => {
-                let [with, without] = loops.measure(time)?;
-                Ok(format!("{WITH} {with} ns\n{WITHOUT} {without} ns\n"))
+    /// Measures in this process, and returns the output. The process must have one thread. Files go into the
+    /// current folder.
+    pub fn run(&self, budget: &Budget) -> io::Result<String> {
+        let figures = match self.kind {
+            Kind::Kernel(Some(measure)) => vec![measure(budget.time)?],
+            Kind::Block(Some(loops)) => loops.measure(budget.time)?.into(),
+            Kind::Rows(_, Some(measure)) => measure(budget)?,
+            _ => {
+                return Err(io::Error::other(self.absence().unwrap_or("a study must compile this C program")));
             }
-            Kind::Block(None) => {
-                Err(io::Error::other("this building block does not exist on this architecture"))
-            }
-            Kind::Program(_) => Err(io::Error::other("this workload is a C program, which a study compiles")),
-        }
+        };
+        let line = |((name, unit), figure)| format!("{name} {figure} {unit}\n");
+        Ok(self.rows().iter().copied().zip(figures).map(line).collect())
     }
 }

@@ -1,5 +1,7 @@
 //! A figure picked out of a workload's output by a regular expression.
 
+use std::collections::HashMap;
+
 use regex::{Captures, Match, Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +67,25 @@ impl Reading {
             better: Better::Lower,
         }
     }
+
+    /// One reading for each metric. Repeats within one run are no independent samples, so they become one, their
+    /// geometric mean.
+    pub fn merged(readings: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let (mut rows, mut positions) = (Vec::<(Self, Vec<f64>)>::new(), HashMap::new());
+        for reading in readings {
+            let position =
+                *positions.entry((reading.metric.clone(), reading.unit.clone())).or_insert(rows.len());
+            match rows.get_mut(position) {
+                Some((_, values)) => values.push(reading.value),
+                None => rows.push((reading.clone(), vec![reading.value])),
+            }
+        }
+        let mean = |values: Vec<f64>| match values[..] {
+            [only] => only,
+            _ => (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp(),
+        };
+        rows.into_iter().map(|(first, values)| Self { value: mean(values), ..first }).collect()
+    }
 }
 
 impl Metric {
@@ -75,7 +96,7 @@ impl Metric {
 
     /// Finds what is wrong with the metric before any output exists: the key at fault, and why.
     pub fn check(&self) -> Result<(), (&'static str, String)> {
-        let regex = self.compile().map_err(|problem| ("regex", problem))?;
+        let regex = compile(&self.regex).map_err(|problem| ("regex", problem))?;
         let numbers = regex.capture_names().skip(1).filter(|name| *name != Some("unit")).count();
         if numbers == 0 {
             return Err((
@@ -93,7 +114,7 @@ impl Metric {
 
     /// Reads the figure from the last match in the first of `outputs` that has one.
     pub fn read(&self, outputs: &[&str]) -> Result<Reading, String> {
-        let regex = self.compile()?;
+        let regex = compile(&self.regex)?;
         let found = outputs.iter().find_map(|output| Some((*output, regex.captures_iter(output).last()?)));
         let (output, captures) =
             found.ok_or_else(|| format!("printed nothing that matches '{}'", self.regex))?;
@@ -127,13 +148,6 @@ impl Metric {
         Ok(Reading { metric: self.label().to_owned(), value: value * factor, unit, better })
     }
 
-    fn compile(&self) -> Result<Regex, String> {
-        RegexBuilder::new(&self.regex).multi_line(true).crlf(true).build().map_err(|error| {
-            let text = error.to_string();
-            format!("the regex is not valid: {}", text.rsplit("error: ").next().unwrap_or(&text))
-        })
-    }
-
     fn direction(&self, unit: &str) -> Result<Better, String> {
         let evident = if units::is_time(unit) {
             Some(Better::Lower)
@@ -145,6 +159,13 @@ impl Metric {
                 .to_owned()
         })
     }
+}
+
+pub(crate) fn compile(regex: &str) -> Result<Regex, String> {
+    RegexBuilder::new(regex).multi_line(true).crlf(true).build().map_err(|error| {
+        let text = error.to_string();
+        format!("the regex is not valid: {}", text.rsplit("error: ").next().unwrap_or(&text))
+    })
 }
 
 /// The number is the group named `value`, or else the first. The unit is the group named `unit`, or else a

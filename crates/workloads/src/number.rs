@@ -3,7 +3,7 @@
 use crate::Decimal;
 
 /// Reads `text`, or says in a clause why it cannot be read.
-pub(crate) fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64, String> {
+pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64, String> {
     let text = text.trim();
     let (point, group) = match decimal.map_or_else(|| evident_mark(text), Ok)? {
         Decimal::Point => ('.', ','),

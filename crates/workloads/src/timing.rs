@@ -1,7 +1,8 @@
-//! Times an operation that is far shorter than a reading of the clock.
+//! Times operations: one that is far shorter than a reading of the clock, or jobs on many threads.
 
-use std::io;
+use std::sync::{Barrier, OnceLock};
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 /// A batch this long makes the two readings of the clock around it negligible.
 const BATCH: Duration = Duration::from_micros(400);
@@ -33,4 +34,81 @@ fn timed(job: &mut Batch, count: u64) -> io::Result<Duration> {
     let start = Instant::now();
     job(count)?;
     Ok(start.elapsed())
+}
+
+/// The mean nanoseconds of one operation.
+pub(crate) fn each(time: Duration, mut operation: impl FnMut() -> io::Result<()>) -> io::Result<f64> {
+    let [nanoseconds] = per_operation(time, [&mut |count| (0..count).try_for_each(|_| operation())])?;
+    Ok(nanoseconds)
+}
+
+/// The units of work per second of `threads` threads together. Each makes its state with `prepare`; then all
+/// start at once, and `work` returns what it did by the deadline, or by the end of the job that crossed it.
+pub(crate) fn together<State>(
+    threads: usize,
+    time: Duration,
+    prepare: impl Fn(usize) -> io::Result<State> + Sync,
+    work: impl Fn(&mut State, Instant) -> io::Result<f64> + Sync,
+) -> io::Result<f64> {
+    let (barrier, start) = (Barrier::new(threads), OnceLock::new());
+    let share = |index| {
+        let state = prepare(index);
+        barrier.wait();
+        let start = *start.get_or_init(Instant::now);
+        let rate = state.and_then(|mut state| {
+            let done = work(&mut state, start + time)?;
+            Ok((done / start.elapsed().as_secs_f64(), state))
+        });
+        // Freeing a large state would disturb those who still work.
+        barrier.wait();
+        rate.map(|(rate, _)| rate)
+    };
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|index| scope.spawn(move || share(index))).collect();
+        workers
+            .into_iter()
+            .map(|worker| worker.join().map_err(|_| io::Error::other("a thread failed"))?)
+            .sum()
+    })
+}
+
+/// Jobs per second, as each of `threads` threads repeats the one that `prepare` gives it, after a warm-up. A job
+/// says whether its result was right.
+pub(crate) fn jobs_per_second<Job: FnMut() -> bool>(
+    threads: usize,
+    time: Duration,
+    prepare: impl Fn() -> io::Result<Job> + Sync,
+) -> io::Result<f64> {
+    let warm = |_| prepare().and_then(|mut job| right(job()).map(|()| job));
+    together(threads, time, warm, |job, deadline| {
+        let mut jobs = 0.0;
+        while jobs == 0.0 || Instant::now() < deadline {
+            right(job())?;
+            jobs += 1.0;
+        }
+        Ok(jobs)
+    })
+}
+
+/// Fails a workload whose check of its own result did not hold.
+pub(crate) fn right(holds: bool) -> io::Result<()> {
+    if holds { Ok(()) } else { Err(io::Error::other("the workload computed a wrong result")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_wrong_result_on_any_thread_gives_no_figure() {
+        let turns = std::sync::atomic::AtomicU32::new(0);
+        let job = || turns.fetch_add(1, std::sync::atomic::Ordering::SeqCst) != 4;
+        assert!(jobs_per_second(3, Duration::ZERO, || Ok(job)).is_err());
+        assert!(jobs_per_second(3, Duration::ZERO, || Ok(job)).unwrap() > 0.0);
+    }
+
+    #[test]
+    fn a_thread_that_cannot_start_holds_up_no_other() {
+        assert!(together(3, Duration::ZERO, |index| right(index != 1), |(), _| Ok(1.0)).is_err());
+    }
 }

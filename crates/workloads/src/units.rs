@@ -78,14 +78,14 @@ pub fn is_time(unit: &str) -> bool {
 }
 
 /// Whether `unit` measures something per time.
-pub(crate) fn is_rate(unit: &str) -> bool {
+pub fn is_rate(unit: &str) -> bool {
     let (_, plain) = base(unit);
     plain.ends_with("/s") || ["IOPS", "FLOPS", "Hz", "tps", "rps", "qps", "fps"].contains(&plain.as_str())
 }
 
 /// How many `to` make one `from`, if they measure the same thing. A bare prefix (`12.5k`) multiplies any
 /// unit, and a tool may leave out what is after the slash (`MB` in a column of transfers per second).
-pub(crate) fn conversion(from: &str, to: &str) -> Option<f64> {
+pub fn conversion(from: &str, to: &str) -> Option<f64> {
     let ((from_factor, from), (to_factor, to_plain)) = (base(from), base(to));
     if from == to_plain {
         return Some(from_factor / to_factor);

@@ -10,14 +10,14 @@ use mitigations::suggest;
 
 use self::config::check_config;
 use self::target::check_target;
-use self::workload::check_workload;
+pub(crate) use self::workload::check_workload;
 use crate::Study;
 use crate::mistake::Mistake;
 
 /// The most rounds that a study may ask for.
 pub const MOST_ROUNDS: u32 = 1_000_000;
 const MOST_CONFIGS: usize = 256;
-const MOST_WORKLOADS: usize = 1024;
+pub(crate) const MOST_WORKLOADS: usize = 1024;
 
 type Checked = Result<(), Mistake>;
 

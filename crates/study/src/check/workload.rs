@@ -1,18 +1,31 @@
 //! What can be wrong with a workload.
 
+use std::path::{Component, Path};
+
 use mitigations::suggest;
-use workloads::BUILTINS;
+use workloads::Suite;
 
 use super::{Checked, check_names, require};
 use crate::mistake::Mistake;
-use crate::{Command, Workload};
+use crate::{Command, Need, Workload};
 
-pub(super) fn check_workload(workload: &Workload, path: &str) -> Checked {
+/// The least data that a built-in works on.
+const LEAST_SPACE: u64 = 1 << 20;
+
+pub(crate) fn check_workload(workload: &Workload, path: &str) -> Checked {
     let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
     if let Some(name) = &workload.builtin {
-        let names: Vec<&str> = BUILTINS.iter().map(|builtin| builtin.name).collect();
-        require(names.contains(&name.as_str()), || {
-            at("builtin", &format!("no built-in workload is named `{name}`")).help(suggest(name, &names))
+        require(workload.as_builtin().is_some(), || {
+            let shipped = Workload::shipped();
+            let names: Vec<&str> = shipped.iter().map(|shipped| shipped.name.as_str()).collect();
+            let help = match Suite::find(name) {
+                Some(_) => format!("that is a suite: write suite = \"{name}\""),
+                None => suggest(name, &names),
+            };
+            at("builtin", &format!("no built-in workload is named `{name}`")).help(help)
+        })?;
+        require(workload.space.is_none_or(|space| space.0 >= LEAST_SPACE), || {
+            at("space", "a built-in workload needs at least 1 MiB")
         })?;
         let own = [
             ("run", workload.run.is_some()),
@@ -38,16 +51,72 @@ pub(super) fn check_workload(workload: &Workload, path: &str) -> Checked {
         at("dir", "a workload that is built runs in its build folder")
             .help("remove `dir`; $STUDY_DIR names the study's folder")
     })?;
-    for (key, command) in workload.steps().chain(workload.build.iter().map(|command| ("build", command))) {
-        let empty = match command {
-            Command::Shell(line) => line.trim().is_empty(),
-            Command::Words(words) => words.first().is_none_or(String::is_empty),
-        };
-        require(!empty, || at(key, "the command is empty"))?;
+    for (key, command) in workload.commands() {
+        require(!is_empty(command), || at(key, "the command is empty"))?;
     }
+    check_recipe(workload, path)?;
     for (index, metric) in workload.metrics.iter().enumerate() {
         metric.check().map_err(|(key, problem)| at(&format!("metric.{index}.{key}"), &problem))?;
     }
     let labels: Vec<&str> = workload.metrics.iter().map(|metric| metric.label()).collect();
     check_names(&labels, &format!("{path}.metric"))
+}
+
+fn is_empty(command: &Command) -> bool {
+    match command {
+        Command::Shell(line) => line.trim().is_empty(),
+        Command::Words(words) => words.first().is_none_or(String::is_empty),
+    }
+}
+
+fn is_variable(name: &str) -> bool {
+    !name.is_empty() && !name.contains(['=', '\0'])
+}
+
+/// The keys that make a workload a recipe.
+fn check_recipe(workload: &Workload, path: &str) -> Checked {
+    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    require(workload.time.is_none() || workload.repeat || workload.time() < workload.timeout(), || {
+        at("time", "every run would be stopped before this time is up").help("set a longer `timeout`")
+    })?;
+    require(workload.space.is_none() || workload.has_folder() || workload.builtin.is_some(), || {
+        at("space", "this workload has no folder of its own").help("add folder = \"disk\"")
+    })?;
+    for (name, value) in &workload.env {
+        require(is_variable(name) && !value.contains('\0'), || {
+            at("env", &format!("`{name}` cannot be an environment variable"))
+        })?;
+        require(!workload.is_built() || !matches!(name.as_str(), "CC" | "CFLAGS" | "CXXFLAGS"), || {
+            at("env", &format!("spectax sets {name} itself, so that it can check the build"))
+                .help("put flags that every configuration shares into the `build` command")
+        })?;
+    }
+    for name in workload.files.keys() {
+        let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        require(inside && !name.is_empty(), || {
+            at("files", &format!("`{name}` is no name inside the workload's folder"))
+        })?;
+    }
+    for (key, pattern) in [("expect", &workload.expect), ("reject", &workload.reject)] {
+        pattern.iter().try_for_each(|pattern| pattern.check()).map_err(|problem| at(key, &problem))?;
+    }
+    workload
+        .needs
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, need)| check_need(need, &format!("{path}.needs.{index}")))
+}
+
+fn check_need(need: &Need, path: &str) -> Checked {
+    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    require(need.program.is_empty() == need.check.is_some(), || {
+        at("check", "a need is either a `program` or a `check`").help("write a table for each")
+    })?;
+    require(!need.check.as_ref().is_some_and(is_empty), || at("check", "the command is empty"))?;
+    require(need.check.is_none() || need.otherwise.is_some(), || {
+        at("check", "nothing says what is wrong when this check fails").help("add otherwise = \"...\"")
+    })?;
+    require(need.variable.as_deref().is_none_or(is_variable), || {
+        at("variable", "this cannot be an environment variable")
+    })
 }

@@ -1,23 +1,60 @@
-//! The workloads of each preset.
+//! The workloads of each preset. A machine may lack any of them.
 
-use workloads::{BUILTINS, Kind};
+use workloads::budget::THREADS;
+use workloads::{BUILTINS, Kind, Suite};
 
 use crate::Workload;
 
+/// The workloads of these suites and names, each once.
+fn named(names: &str) -> Vec<Workload> {
+    let members = |name| Suite::find(name).map_or_else(|| vec![name], |suite| suite.members().collect());
+    let mut names: Vec<&str> = names.split_whitespace().flat_map(members).collect();
+    let mut seen = std::collections::HashSet::new();
+    names.retain(|name| seen.insert(*name));
+    names
+        .into_iter()
+        .filter_map(Workload::find)
+        .map(|workload| Workload { optional: true, ..workload })
+        .collect()
+}
+
 pub(super) fn builtins(wanted: impl Fn(&Kind) -> bool) -> Vec<Workload> {
-    let chosen = BUILTINS.iter().filter(|builtin| wanted(&builtin.kind));
-    chosen.map(|builtin| Workload { optional: true, ..Workload::from_builtin(builtin.name) }).collect()
+    BUILTINS.iter().filter(|builtin| wanted(&builtin.kind)).flat_map(|builtin| named(builtin.name)).collect()
 }
 
-/// For a study of the kernel's mitigations that names no workload.
+pub(super) fn switches() -> Vec<Workload> {
+    [named("syscall context-switch page-fault fork-exec"), builtins(|kind| matches!(kind, Kind::Program(_)))]
+        .concat()
+}
+
+/// For a study of the kernel's mitigations that names no workload: the kernel's services, and one control.
 pub(super) fn default() -> Vec<Workload> {
-    builtins(|kind| matches!(kind, Kind::Kernel(_)))
+    [builtins(|kind| matches!(kind, Kind::Kernel(_))), named("n-queens")].concat()
 }
 
+/// Storage, WireGuard, OpenJDK, compiling, servers, desktop programs and a browser.
 pub(super) fn zen2_retbleed() -> Vec<Workload> {
-    default()
+    named("fio-disk postmark wireguard java compile server desktop syscall context-switch")
 }
 
+/// PostMark, Sockperf, OpenJDK, servers, stress-ng and the time of a context switch.
 pub(super) fn skylake_call_depth() -> Vec<Workload> {
-    default()
+    named(
+        "postmark sockperf-latency sockperf-throughput java server stress-ng-switch stress-ng-socket stress-ng-futex \
+         stress-ng-fork stress-ng-mmap syscall context-switch n-queens",
+    )
+}
+
+/// A drive and a RAM disk, memory and the processor: the built-ins among them, since Windows has none of the tools.
+#[allow(dead_code)]
+pub(super) fn windows_retpoline() -> Vec<Workload> {
+    named("io-disk io-ram memory cpu").into_iter().filter(|workload| workload.builtin.is_some()).collect()
+}
+
+/// `make -j 8`, on a generated project and on the tree that `MAKE_TREE` names.
+#[allow(dead_code)]
+pub(super) fn dragonfly_ibrs() -> Vec<Workload> {
+    let mut builds = named("build");
+    builds.iter_mut().for_each(|build| _ = build.env.insert(THREADS.to_owned(), "8".to_owned()));
+    builds
 }

@@ -6,7 +6,7 @@ use mitigations::compiler::Family;
 use mitigations::process::Control;
 use workloads::Kind;
 
-use super::loads::builtins;
+use super::loads::{self, builtins};
 use super::{Facts, by_policy, optional};
 use crate::{Config, Span, Study, Workload};
 
@@ -54,7 +54,7 @@ pub(super) fn switches(facts: &Facts) -> Study {
         configs.push(process(Control::Ibpb));
     }
     configs.push(Config { smt: Some(false), ..optional("smt-off") });
-    Study { configs, workloads: builtins(|kind| !matches!(kind, Kind::Block(_))), ..Study::default() }
+    Study { configs, workloads: loads::switches(), ..Study::default() }
 }
 
 pub(super) fn compiler(facts: &Facts) -> Study {

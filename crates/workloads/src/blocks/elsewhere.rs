@@ -2,6 +2,8 @@
 
 use super::Loops;
 
+pub(crate) type Loop = extern "C" fn(u64);
+
 #[cfg(target_arch = "aarch64")]
 pub(crate) const FENCE: Option<Loops> = {
     /// `dsb` then `isb` is the speculation barrier that every arm64 CPU has.

@@ -14,14 +14,14 @@ pub(crate) use arch::{CALL_DEPTH, FENCE, RETPOLINE, RETURN_THUNK, RSB_FILL, VERW
 /// Two loops that each run a given, non-zero number of times.
 #[derive(Clone, Copy, Debug)]
 pub struct Loops {
-    with: extern "C" fn(u64),
-    without: extern "C" fn(u64),
+    with: arch::Loop,
+    without: arch::Loop,
 }
 
 impl Loops {
     /// Nanoseconds per turn, with the block and without.
     pub(crate) fn measure(self, time: Duration) -> io::Result<[f64; 2]> {
-        let batch = |body: extern "C" fn(u64)| {
+        let batch = |body: arch::Loop| {
             move |count| {
                 body(count);
                 Ok(())

@@ -4,12 +4,15 @@ use std::arch::naked_asm;
 
 use super::Loops;
 
+/// The count arrives in `%rdi`, on Windows too.
+pub(crate) type Loop = extern "sysv64" fn(u64);
+
 /// A function that runs `body` once per turn. `(%rsp)` holds a segment selector, `8(%rsp)` all ones, and
 /// `%rax` points at label 3, where the `after` lines put the routines that the body calls.
 macro_rules! turns {
     ([$($body:literal),*] $(after [$($after:literal),*])?) => {{
         #[unsafe(naked)]
-        extern "C" fn turns(count: u64) {
+        extern "sysv64" fn turns(count: u64) {
             naked_asm!(
                 "pushq $-1",
                 "mov %ss, %ecx",
@@ -33,8 +36,8 @@ macro_rules! turns {
     }};
 }
 
-const EMPTY: extern "C" fn(u64) = turns!([]);
-const PLAIN_CALL: extern "C" fn(u64) = turns!(["call 3f"] after ["ret"]);
+const EMPTY: Loop = turns!([]);
+const PLAIN_CALL: Loop = turns!(["call 3f"] after ["ret"]);
 
 /// A fence after a load, as load hardening places it.
 pub(crate) const FENCE: Option<Loops> =

@@ -1,0 +1,143 @@
+//! Recipes: workloads that are kept in files of their own, ours or the user's, and that a study takes by name.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use workloads::recipes::{BOOKS, INCLUDED};
+use workloads::{BUILTINS, Builtin};
+
+use crate::mistake::Mistake;
+use crate::{Command, Workload, read_text};
+
+/// A workload's files travel with it, to the target and into the results.
+const MOST_INCLUDED: usize = 256 << 10;
+
+/// A file of recipes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Book {
+    workload: Vec<Workload>,
+}
+
+/// Where the files that a workload includes are.
+#[derive(Clone, Copy)]
+pub(crate) enum Beside<'a> {
+    Folder(&'a Path),
+    Shipped,
+}
+
+static SHIPPED: LazyLock<Vec<Workload>> = LazyLock::new(|| {
+    let mut all = Vec::new();
+    for (name, text) in BOOKS {
+        let added = parse(text).and_then(|entries| {
+            entries.into_iter().enumerate().try_for_each(|(index, entry)| {
+                complete(entry, &format!("workload.{index}"), Beside::Shipped, &all)
+                    .map(|recipe| all.push(recipe))
+            })
+        });
+        // They are part of the program, and its tests load them all.
+        added.unwrap_or_else(|mistake| panic!("{}", mistake.render(text, name)));
+    }
+    all
+});
+
+pub(crate) fn shipped() -> &'static [Workload] {
+    &SHIPPED
+}
+
+/// The tables of a file of recipes.
+pub(crate) fn parse(text: &str) -> Result<Vec<Workload>, Mistake> {
+    let book: Book = toml::from_str(text).map_err(|error| Mistake::from_toml(&error, text))?;
+    Mistake::in_encoding(text).map_or(Ok(book.workload), Err)
+}
+
+/// Reads what `entry` includes, lays it over the built-in or the recipe that it names, and gives it a name.
+pub(crate) fn complete(
+    mut entry: Workload,
+    path: &str,
+    beside: Beside,
+    recipes: &[Workload],
+) -> Result<Workload, Mistake> {
+    for (index, name) in std::mem::take(&mut entry.include).into_iter().enumerate() {
+        let here = |message: String| Mistake::at(format!("{path}.include.{index}"), message);
+        let text = beside.read(&name).map_err(|cause| here(format!("cannot read {name}: {cause}")))?;
+        if text.contains([char::REPLACEMENT_CHARACTER, '\0']) {
+            return Err(
+                here(format!("{name} is not UTF-8 text")).help("reach other files through $STUDY_DIR")
+            );
+        }
+        entry.files.insert(name, text.replace("\r\n", "\n"));
+        if entry.files.values().map(String::len).sum::<usize>() > MOST_INCLUDED {
+            return Err(here("a workload's files may hold 256 KiB in all".into())
+                .help("reach larger ones through $STUDY_DIR"));
+        }
+    }
+    let base = entry.builtin.as_deref().and_then(|name| match Builtin::find(name) {
+        Some(_) => Some(Workload::from_builtin(name)),
+        None => recipes.iter().find(|recipe| recipe.name == name).cloned(),
+    });
+    if let Some(base) = base {
+        return overlay(&base, &Workload { builtin: None, ..entry })
+            .map_err(|error| Mistake::at(path.to_owned(), error));
+    }
+    if entry.name.is_empty() {
+        entry.name = entry.builtin.clone().or(entry.run.as_ref().map(Command::label)).unwrap_or_default();
+    }
+    Ok(entry)
+}
+
+/// The keys that were written in a workload's table, with their values.
+pub(crate) fn given(workload: &Workload) -> Result<Map<String, Value>, String> {
+    let table = serde_json::to_value(workload).and_then(serde_json::from_value);
+    let mut table: Map<String, Value> = table.map_err(|error| error.to_string())?;
+    table.retain(|key, value| !value.is_null() && (key != "name" || value != ""));
+    Ok(table)
+}
+
+/// `base`, with the keys that `changes` gives. Variables and files are added to those of `base`.
+pub(crate) fn overlay(base: &Workload, changes: &Workload) -> Result<Workload, String> {
+    let mut table = given(base)?;
+    if changes.parser.is_some() || !changes.metrics.is_empty() {
+        table.retain(|key, _| key != "parser" && key != "metric");
+    }
+    for (key, value) in given(changes)? {
+        match (table.get_mut(&key), value) {
+            (Some(Value::Object(old)), Value::Object(new)) => old.extend(new),
+            (_, value) => _ = table.insert(key, value),
+        }
+    }
+    serde_json::from_value(table.into()).map_err(|error| error.to_string())
+}
+
+impl Beside<'_> {
+    pub fn read(self, name: &str) -> io::Result<String> {
+        match self {
+            Self::Folder(folder) => File::open(folder.join(name)).and_then(read_text),
+            Self::Shipped => {
+                let found = INCLUDED.iter().find(|(file, _)| *file == name);
+                found.map(|(_, text)| (*text).to_owned()).ok_or(io::ErrorKind::NotFound.into())
+            }
+        }
+    }
+}
+
+impl Workload {
+    /// Every workload that comes with spectax: the built-ins, then the recipes.
+    pub fn shipped() -> Vec<Self> {
+        BUILTINS
+            .iter()
+            .map(|builtin| Self::from_builtin(builtin.name))
+            .chain(shipped().iter().cloned())
+            .collect()
+    }
+
+    /// The built-in or the shipped recipe of that name.
+    pub fn find(name: &str) -> Option<Self> {
+        let builtin = Builtin::find(name).map(|_| Self::from_builtin(name));
+        builtin.or_else(|| shipped().iter().find(|recipe| recipe.name == name).cloned())
+    }
+}

@@ -1,0 +1,91 @@
+//! The bandwidth and the latency of main memory.
+
+use std::hint::black_box;
+use std::io;
+
+use crate::Budget;
+use crate::budget::DEFAULT_BYTES;
+use crate::timing::{each, jobs_per_second, right};
+
+/// With less for each thread, the caches of a large processor would hold it all.
+const LEAST_PER_THREAD: usize = 16 << 20;
+
+fn buffer<T>(length: usize, item: impl FnMut(usize) -> T) -> io::Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(length).map_err(|_| io::ErrorKind::OutOfMemory)?;
+    items.extend((0..length).map(item));
+    Ok(items)
+}
+
+/// Bytes that are not zero, so that every page of them exists.
+fn filled(length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length).map_err(|_| io::ErrorKind::OutOfMemory)?;
+    bytes.extend_from_slice(&[1; 64]);
+    while bytes.len() < length {
+        bytes.extend_from_within(..bytes.len().min(length - bytes.len()));
+    }
+    Ok(bytes)
+}
+
+/// MB/s, as each thread repeats a job on `buffers` buffers of the length that `prepare` is given.
+fn bandwidth<Job: FnMut() -> bool>(
+    budget: &Budget,
+    buffers: usize,
+    prepare: impl Fn(usize) -> io::Result<Job> + Sync,
+) -> io::Result<Vec<f64>> {
+    let total = budget.bytes.unwrap_or(DEFAULT_BYTES.max(budget.threads * LEAST_PER_THREAD));
+    let length = (total / budget.threads / buffers).next_multiple_of(64);
+    Ok(vec![jobs_per_second(budget.threads, budget.time, || prepare(length))? * length as f64 / 1e6])
+}
+
+pub(crate) fn read(budget: &Budget) -> io::Result<Vec<f64>> {
+    bandwidth(budget, 1, |length| {
+        let words = buffer(length / 8, |index| index as u64)?;
+        let sum = (words.len() as u64 / 2).wrapping_mul(words.len() as u64 - 1);
+        Ok(move || black_box(&words).iter().fold(0, |sum: u64, word| sum.wrapping_add(*word)) == sum)
+    })
+}
+
+pub(crate) fn write(budget: &Budget) -> io::Result<Vec<f64>> {
+    bandwidth(budget, 1, |length| {
+        let (mut bytes, mut turn) = (filled(length)?, 1_u8);
+        Ok(move || {
+            turn = turn.wrapping_add(1);
+            bytes.fill(turn);
+            black_box(&bytes)[length - 1] == turn
+        })
+    })
+}
+
+/// Counts each byte once, although it is both read and written.
+pub(crate) fn copy(budget: &Budget) -> io::Result<Vec<f64>> {
+    bandwidth(budget, 2, |length| {
+        let (mut from, mut to) = (filled(length)?, filled(length)?);
+        Ok(move || {
+            from[length - 1] = from[length - 1].wrapping_add(1);
+            to.copy_from_slice(black_box(&from));
+            black_box(&to)[length - 1] == from[length - 1]
+        })
+    })
+}
+
+/// Each cache line names the next, in the order of a generator with a full period. So the chain visits every line,
+/// no prefetcher can follow it, and arithmetic alone tells where it must end.
+pub(crate) fn latency(budget: &Budget) -> io::Result<Vec<f64>> {
+    const STEPS: usize = 1024;
+    #[repr(align(64))]
+    struct Line(usize);
+
+    let lines: usize = 1 << (budget.bytes.unwrap_or(DEFAULT_BYTES) / size_of::<Line>()).ilog2();
+    let next = |line: usize| line.wrapping_mul(1_664_525).wrapping_add(1_013_904_223) & (lines - 1);
+    let chain = buffer(lines, |line| Line(next(line)))?;
+    let (mut at, mut steps) = (0, 0);
+    let nanoseconds = each(budget.time, || {
+        at = (0..STEPS).fold(at, |at, _| chain[at].0);
+        steps += STEPS;
+        Ok(())
+    })?;
+    right(at == (0..steps % lines).fold(0, |at, _| next(at)))?;
+    Ok(vec![nanoseconds / STEPS as f64])
+}

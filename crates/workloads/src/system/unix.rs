@@ -1,0 +1,176 @@
+//! Linux and the BSDs.
+
+use std::ffi::CString;
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::hint::black_box;
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+pub(crate) use rustix::param::page_size;
+use rustix::process::{self, Pid, WaitOptions};
+
+use crate::builtin::Operation;
+use crate::timing::{each, right};
+
+#[cfg(not(any(target_os = "openbsd", target_os = "macos")))]
+const DIRECT: i32 = libc::O_DIRECT;
+#[cfg(any(target_os = "openbsd", target_os = "macos"))]
+const DIRECT: i32 = 0;
+
+/// Whether a file can be read and written past the page cache.
+pub(crate) const BYPASSES_CACHE: bool = DIRECT != 0;
+
+/// Opens a file for a queue of requests.
+pub(crate) fn open_for_queue(path: &Path, direct: bool) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).custom_flags(if direct { DIRECT } else { 0 }).open(path)
+}
+
+pub(crate) fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(bytes, offset)
+}
+
+pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+    file.write_at(bytes, offset)
+}
+
+/// Creates a folder that only its owner can enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).create(path)
+}
+
+/// The bytes that any user may still write to a folder's file system.
+pub fn free_bytes(folder: &Path) -> io::Result<u64> {
+    let found = rustix::fs::statvfs(folder)?;
+    Ok(found.f_bavail.saturating_mul(found.f_frsize))
+}
+
+/// Whether a folder's files exist only in memory.
+#[cfg(target_os = "linux")]
+pub fn is_in_memory(folder: &Path) -> bool {
+    // The magic numbers of tmpfs and ramfs, from statfs(2).
+    rustix::fs::statfs(folder)
+        .is_ok_and(|found| matches!(i128::from(found.f_type), 0x0102_1994 | 0x8584_58f6))
+}
+
+/// Whether a folder's files exist only in memory.
+#[cfg(not(target_os = "linux"))]
+pub fn is_in_memory(folder: &Path) -> bool {
+    #[cfg(not(target_os = "netbsd"))]
+    use libc::statfs;
+    #[cfg(target_os = "netbsd")]
+    use libc::statvfs as statfs;
+
+    let Ok(path) = CString::new(folder.as_os_str().as_encoded_bytes()) else { return false };
+    // SAFETY: zeros are a valid value of the structure, and the call leaves a C string in its field.
+    unsafe {
+        let mut found: statfs = std::mem::zeroed();
+        statfs(path.as_ptr(), &raw mut found) == 0
+            && matches!(std::ffi::CStr::from_ptr(found.f_fstypename.as_ptr()).to_bytes(), b"tmpfs" | b"mfs")
+    }
+}
+
+/// Keeps this process and its children on one CPU. NetBSD and OpenBSD let no ordinary process ask for that.
+fn pin() -> io::Result<()> {
+    #[cfg(any(target_os = "linux", target_os = "freebsd", target_os = "dragonfly"))]
+    {
+        use rustix::thread::{self, CpuSet};
+
+        #[cfg(not(target_os = "freebsd"))]
+        let cpu = thread::sched_getcpu();
+        #[cfg(target_os = "freebsd")]
+        let cpu = {
+            let allowed = thread::sched_getaffinity(None)?;
+            (0..CpuSet::MAX_CPU).rfind(|&cpu| allowed.is_set(cpu)).unwrap_or_default()
+        };
+        let mut here = CpuSet::new();
+        here.set(cpu);
+        thread::sched_setaffinity(None, &here)?;
+    }
+    Ok(())
+}
+
+/// `getppid`, which does next to nothing and which no C library caches.
+pub(crate) fn syscall(time: Duration) -> io::Result<f64> {
+    each(time, || {
+        black_box(process::getppid());
+        Ok(())
+    })
+}
+
+/// Two processes on one CPU pass a byte back and forth. Threads would not do: the kernel skips IBPB and the
+/// change of page tables between threads. Each switch includes one `write` and one `read`.
+pub(crate) fn context_switch(time: Duration) -> io::Result<f64> {
+    pin()?;
+    let ((mut question, mut ask), (mut answer, mut reply)) = (io::pipe()?, io::pipe()?);
+    let mut byte = [0];
+    let Some(partner) = fork()? else {
+        drop(ask);
+        while question.read_exact(&mut byte).and_then(|()| reply.write_all(&byte)).is_ok() {}
+        leave(0)
+    };
+    drop(reply);
+    let round_trip = each(time, || ask.write_all(&byte).and_then(|()| answer.read_exact(&mut byte)))?;
+    drop(ask);
+    wait(partner)?;
+    Ok(round_trip / 2.0)
+}
+
+pub(crate) const SIGNAL: Option<Operation> = Some(signal);
+
+/// Sends this process a signal, whose handler runs before the call returns.
+fn signal(time: Duration) -> io::Result<f64> {
+    static HANDLED: AtomicU64 = AtomicU64::new(0);
+    extern "C" fn handle(_: libc::c_int) {
+        HANDLED.fetch_add(1, Ordering::Relaxed);
+    }
+    // SAFETY: the handler touches nothing but an atomic.
+    unsafe { libc::signal(libc::SIGUSR1, handle as *const () as libc::sighandler_t) };
+    let (own, mut sent) = (process::getpid(), 0);
+    each(time, || {
+        process::kill_process(own, process::Signal::USR1)?;
+        sent += 1;
+        right(HANDLED.load(Ordering::Relaxed) == sent)
+    })
+}
+
+/// Starts `true`, and waits for it.
+pub(crate) fn fork_exec(time: Duration) -> io::Result<f64> {
+    let path =
+        which::which("true").map_err(|_| io::Error::other("cannot find the program `true` on the PATH"))?;
+    let path = CString::new(path.into_os_string().into_vec())?;
+    let arguments = [path.as_ptr(), ptr::null()];
+    each(time, || {
+        let Some(child) = fork()? else {
+            // SAFETY: the path is a C string, and the arguments are C strings that end with a null pointer.
+            unsafe { libc::execv(path.as_ptr(), arguments.as_ptr()) };
+            leave(127)
+        };
+        wait(child)
+    })
+}
+
+/// Returns the child to the parent, and `None` to the child.
+fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: our children make only plain system calls, which need no lock of the parent's.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(Pid::from_raw(pid)),
+    }
+}
+
+fn leave(status: i32) -> ! {
+    // SAFETY: `_exit` is always sound, and skips the exit handlers that belong to the parent.
+    unsafe { libc::_exit(status) }
+}
+
+fn wait(child: Pid) -> io::Result<()> {
+    match process::waitpid(Some(child), WaitOptions::empty())? {
+        Some((_, status)) if status.exit_status() == Some(0) => Ok(()),
+        other => Err(io::Error::other(format!("a child process failed: {other:?}"))),
+    }
+}
