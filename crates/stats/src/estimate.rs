@@ -5,7 +5,7 @@ use statrs::statistics::Statistics;
 
 /// Past this many degrees of freedom, t and normal quantiles agree to four digits, and the normal's are
 /// far quicker to compute.
-const PRACTICALLY_NORMAL: usize = 20_000;
+const PRACTICALLY_NORMAL: f64 = 20_000.0;
 
 /// A mean, and how well the data pins it down.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,6 +27,18 @@ pub struct Interval {
     pub high: f64,
     /// The two-sided p-value against a true mean of zero.
     pub p_value: f64,
+    /// The standard error of the mean.
+    pub error: f64,
+    /// The degrees of freedom of that error.
+    pub freedom: f64,
+}
+
+impl Interval {
+    fn around(mean: f64, error: f64, freedom: f64) -> Self {
+        let reach = critical_t(freedom) * error;
+        let p_value = if mean == 0.0 { 1.0 } else { two_sided_p((mean / error).abs(), freedom) };
+        Self { low: mean - reach, high: mean + reach, p_value, error, freedom }
+    }
 }
 
 impl Estimate {
@@ -36,25 +48,40 @@ impl Estimate {
             return None;
         }
         let (mean, count) = (values.mean(), values.len());
-        let interval = (count > 1).then(|| {
-            let error = values.std_dev() / (count as f64).sqrt();
-            let reach = critical_t(count - 1) * error;
-            let p_value = if mean == 0.0 { 1.0 } else { two_sided_p((mean / error).abs(), count - 1) };
-            Interval { low: mean - reach, high: mean + reach, p_value }
+        let around = || Interval::around(mean, values.std_dev() / (count as f64).sqrt(), (count - 1) as f64);
+        Some(Self { mean, count, interval: (count > 1).then(around) })
+    }
+
+    /// The weighted sum of independent estimates, with Satterthwaite's degrees of freedom. With the weights 1
+    /// and -1, this is Welch's interval. It has an interval only if every term has, and the least of their counts.
+    pub fn sum(terms: &[(Self, f64)]) -> Option<Self> {
+        if let [(only, 1.0)] = terms {
+            return Some(*only);
+        }
+        let count = terms.iter().map(|(term, _)| term.count).min()?;
+        let mean = terms.iter().map(|(term, weight)| term.mean * weight).sum();
+        let moments = terms.iter().try_fold((0.0, 0.0), |(variance, squares), (term, weight)| {
+            let interval = term.interval?;
+            let own = (interval.error * weight).powi(2);
+            Some((variance + own, squares + own * own / interval.freedom))
+        });
+        let interval = moments.map(|(variance, squares): (f64, f64)| {
+            let freedom = if squares > 0.0 { variance * variance / squares } else { 1.0 };
+            Interval::around(mean, variance.sqrt(), freedom)
         });
         Some(Self { mean, count, interval })
     }
 }
 
-fn student(freedom: usize) -> Option<StudentsT> {
-    StudentsT::new(0.0, 1.0, freedom as f64).ok().filter(|_| freedom < PRACTICALLY_NORMAL)
+fn student(freedom: f64) -> Option<StudentsT> {
+    StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| freedom < PRACTICALLY_NORMAL)
 }
 
-pub(crate) fn critical_t(freedom: usize) -> f64 {
+pub(crate) fn critical_t(freedom: f64) -> f64 {
     student(freedom).map_or_else(|| Normal::standard().inverse_cdf(0.975), |t| t.inverse_cdf(0.975))
 }
 
-fn two_sided_p(t: f64, freedom: usize) -> f64 {
+fn two_sided_p(t: f64, freedom: f64) -> f64 {
     if t.is_infinite() {
         return 0.0;
     }
@@ -76,8 +103,21 @@ mod tests {
     }
 
     #[test]
+    fn welch_matches_the_sleep_data_unpaired() {
+        // The same paper's two groups, as if unrelated: interval -3.365 to 0.205, 17.776 degrees, p = 0.07939.
+        let first = Estimate::of(&[0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]).unwrap();
+        let second = Estimate::of(&[1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]).unwrap();
+        let interval = Estimate::sum(&[(first, 1.0), (second, -1.0)]).unwrap().interval.unwrap();
+        assert!((interval.low + 3.365_483).abs() < 1e-5 && (interval.high - 0.205_483).abs() < 1e-5);
+        assert!((interval.freedom - 17.776).abs() < 1e-3 && (interval.p_value - 0.079_39).abs() < 1e-5);
+
+        let lone = Estimate::of(&[1.0]).unwrap();
+        assert_eq!(Estimate::sum(&[(first, 1.0), (lone, -1.0)]).unwrap().interval, None);
+    }
+
+    #[test]
     fn critical_values_match_the_tables() {
-        for (freedom, t) in [(1, 12.706), (7, 2.365), (1000, 1.962), (19_999, 1.960), (1_000_000, 1.960)] {
+        for (freedom, t) in [(1.0, 12.706), (7.0, 2.365), (1e3, 1.962), (19_999.0, 1.960), (1e6, 1.960)] {
             assert!((critical_t(freedom) - t).abs() < 1e-3, "{freedom}: {}", critical_t(freedom));
         }
     }
@@ -90,8 +130,13 @@ mod tests {
 
     #[test]
     fn identical_values_give_a_point() {
-        let interval = |value| Estimate::of(&[value; 4]).unwrap().interval.unwrap();
-        assert_eq!(interval(0.5), Interval { low: 0.5, high: 0.5, p_value: 0.0 });
-        assert_eq!(interval(0.0), Interval { low: 0.0, high: 0.0, p_value: 1.0 });
+        let same = |value| Estimate::of(&[value; 4]).unwrap();
+        let ends = |of: Estimate| of.interval.map(|interval| (interval.low, interval.high, interval.p_value));
+        assert_eq!(ends(same(0.5)), Some((0.5, 0.5, 0.0)));
+        assert_eq!(ends(same(0.0)), Some((0.0, 0.0, 1.0)));
+        assert_eq!(
+            Estimate::sum(&[(same(2.0), 1.0), (same(0.5), -1.0)]).and_then(ends),
+            Some((1.5, 1.5, 0.0))
+        );
     }
 }

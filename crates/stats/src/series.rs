@@ -26,6 +26,11 @@ impl Series {
         &self.values
     }
 
+    /// Each round with its value.
+    pub fn points(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.rounds.iter().copied().zip(self.values.iter().copied())
+    }
+
     /// The mean over rounds.
     pub fn estimate(&self) -> Option<Estimate> {
         Estimate::of(&self.values)

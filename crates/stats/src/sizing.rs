@@ -14,7 +14,7 @@ pub fn rounds_for(pilot: &[f64], precision: f64, most: u32) -> u32 {
     // A ratio holds the noise of two measurements.
     let noise = pilot.iter().map(|value| value.ln()).std_dev() * 2f64.sqrt();
     let enough =
-        |rounds: u32| critical_t(rounds as usize - 1) * noise / f64::from(rounds).sqrt() <= precision;
+        |rounds: u32| critical_t(f64::from(rounds - 1)) * noise / f64::from(rounds).sqrt() <= precision;
     let candidates: Vec<u32> = (2..most).collect();
     candidates.get(candidates.partition_point(|&rounds| !enough(rounds))).copied().unwrap_or(most)
 }

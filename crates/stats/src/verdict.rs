@@ -21,6 +21,26 @@ pub enum Verdict {
     Unclear,
 }
 
+impl Verdict {
+    /// Its name in every format.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Slower => "slower",
+            Self::Faster => "faster",
+            Self::Same => "same",
+            Self::Unclear => "unclear",
+        }
+    }
+
+    /// The verdict where the two sides ran at different times. Drift between them is in no interval, so a
+    /// difference counts only if all of its interval lies beyond the margin.
+    pub fn despite_drift(self, log_ratio: &Estimate, margin: f64) -> Self {
+        let beyond =
+            log_ratio.interval.is_some_and(|i| i.high.exp() < 1.0 - margin || i.low.exp() > 1.0 + margin);
+        if self == Self::Same || beyond { self } else { Self::Unclear }
+    }
+}
+
 /// Judges log ratios together. An interval within `1 ± margin` is `Same`, however significant. Any other
 /// difference must survive Holm's correction over the whole family.
 pub fn verdicts(log_ratios: &[Estimate], margin: f64) -> Vec<Verdict> {
@@ -56,7 +76,13 @@ mod tests {
         Estimate {
             mean,
             count: 8,
-            interval: Some(Interval { low: mean - reach, high: mean + reach, p_value }),
+            interval: Some(Interval {
+                low: mean - reach,
+                high: mean + reach,
+                p_value,
+                error: 0.0,
+                freedom: 7.0,
+            }),
         }
     }
 
@@ -72,6 +98,13 @@ mod tests {
     fn significant_but_small_is_the_same() {
         assert_eq!(verdicts(&[estimate(-0.01, 0.002, 1e-9)], 0.02), [Same]);
         assert_eq!(verdicts(&[estimate(-0.01, 0.002, 1e-9)], 0.005), [Slower]);
+    }
+
+    #[test]
+    fn without_interleaving_a_difference_must_clear_the_margin() {
+        assert_eq!(Slower.despite_drift(&estimate(-0.03, 0.02, 1e-3), 0.02), Unclear);
+        assert_eq!(Slower.despite_drift(&estimate(-0.05, 0.02, 1e-3), 0.02), Slower);
+        assert_eq!(Faster.despite_drift(&estimate(0.05, 0.02, 1e-3), 0.02), Faster);
     }
 
     #[test]

@@ -69,3 +69,26 @@ fn twenty_equal_rows_rarely_yield_any_difference() {
     });
     assert!(alarms.count() <= 50);
 }
+
+#[test]
+fn unpaired_intervals_cover_the_truth_with_unequal_counts_and_noise() {
+    let mut rng = ChaCha8Rng::seed_from_u64(3);
+    let mut side = |mean: f64, noise: f64, count: usize| {
+        let values = Vec::from_iter(Normal::new(mean, noise).unwrap().sample_iter(&mut rng).take(count));
+        Estimate::of(&values).unwrap()
+    };
+    let (mut row, mut geomean) = (0, 0);
+    for _ in 0..STUDIES {
+        let rows = [(0.05, 4, 15), (0.01, 10, 3), (0.02, 5, 5)].map(|(noise, own, base)| {
+            Estimate::sum(&[(side(-0.2, noise, own), 1.0), (side(0.0, 0.01, base), -1.0)]).unwrap()
+        });
+        let covers = |of: Estimate| u32::from(of.interval.is_some_and(|i| (i.low..=i.high).contains(&-0.2)));
+        row += covers(rows[0]);
+        geomean += covers(Estimate::sum(&rows.map(|row| (row, 1.0 / 3.0))).unwrap());
+    }
+    for (what, hits) in [("one workload", row), ("geometric mean", geomean)] {
+        let coverage = f64::from(hits) / f64::from(STUDIES);
+        println!("unpaired, {what}: {:.1}%", coverage * 100.0);
+        assert!((0.93..=0.98).contains(&coverage), "{what}: {coverage}");
+    }
+}

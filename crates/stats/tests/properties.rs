@@ -19,6 +19,16 @@ proptest! {
     }
 
     #[test]
+    fn welchs_freedom_lies_between_the_smaller_side_and_both(
+        sides in prop::array::uniform2(prop::collection::vec(-3.0..3.0, 2..20)),
+    ) {
+        let [a, b] = sides.each_ref().map(|side| Estimate::of(side).unwrap());
+        let freedom = Estimate::sum(&[(a, 1.0), (b, -1.0)]).unwrap().interval.unwrap().freedom;
+        prop_assert!(freedom > (a.count.min(b.count) - 1) as f64 - 1e-9);
+        prop_assert!(freedom < (a.count + b.count - 2) as f64 + 1e-9);
+    }
+
+    #[test]
     fn a_spread_is_ordered_and_spans_the_data(values in prop::collection::vec(0.01..9.0, 1..40)) {
         let spread = Spread::of(values.clone()).unwrap();
         prop_assert!([spread.min, spread.q1, spread.median, spread.q3, spread.max].is_sorted());
