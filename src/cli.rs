@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use agent::protocol::BUILTIN_COMMAND;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::commands::{harden, plan, report, restore, run, service};
+use crate::commands::{advise, generate, harden, plan, report, restore, run, service};
 
 /// Shows which CPU speculation mitigations are on, and measures what they cost your workload.
 #[derive(Parser)]
@@ -23,8 +23,10 @@ pub enum Command {
     Plan(plan::Plan),
     /// Measure: a first look at this machine, a study, or your command after `--`
     Run(run::Run),
-    /// Analyse a results file
+    /// Analyse results, ours or another tool's
     Report(report::Report),
+    /// Name the fastest measured configuration that keeps the protection you need
+    Advise(advise::Advise),
     /// Undo whatever an interrupted run left
     Restore(restore::Restore),
     /// List presets, workloads and settings, and which are usable here
@@ -37,6 +39,9 @@ pub enum Command {
     Harden(harden::File),
     /// Check that finished binaries meet a hardening policy
     Verify(crate::commands::verify::Verify),
+    /// Write man pages, shell completions or the study file's JSON schema
+    #[command(subcommand)]
+    Generate(generate::Generate),
     #[command(flatten)]
     Service(service::Service),
     #[command(name = BUILTIN_COMMAND, hide = true)]

@@ -7,7 +7,15 @@ use report::text::printable;
 
 /// Writes a result. A reader that has seen enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
-    let mut out = io::stdout().lock();
+    write(io::stdout().lock(), text)
+}
+
+/// Writes a result that has styles. They are left out for a pipe, a dumb terminal and `NO_COLOR`.
+pub fn print_styled(text: &str) -> Result<()> {
+    write(anstream::stdout().lock(), text)
+}
+
+fn write(mut out: impl Write, text: &str) -> Result<()> {
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),

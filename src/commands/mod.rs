@@ -1,7 +1,9 @@
 //! One function for each subcommand. Each returns the exit status.
 
+pub mod advise;
 mod choice;
 mod fleet;
+pub mod generate;
 pub mod harden;
 mod list;
 mod place;
@@ -25,6 +27,8 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Plan(arguments) => return plan::plan(&arguments),
         Command::Run(arguments) => return run::run(&arguments),
         Command::Report(arguments) => return report::report(&arguments),
+        Command::Advise(arguments) => return advise::advise(&arguments),
+        Command::Generate(what) => generate::generate(what)?,
         Command::Restore(arguments) => return restore::restore(&arguments),
         Command::List(output) => list::list(output.format)?,
         Command::Cc(arguments) => return harden::cc(arguments),

@@ -1,35 +1,115 @@
 //! `spectax report`
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum, ValueHint};
+use report::export::{self, Document};
+use report::{Budget, Source};
 
-use crate::cli::{Format, Output};
-use crate::console::{print, print_json};
+use crate::NO;
+use crate::console::{print, print_json, print_styled, say};
 
 /// How a report is shown, by `run` too.
-pub type Shown = Output;
+#[derive(Args)]
+pub struct Shown {
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// For the terminal
+    #[default]
+    Text,
+    /// For programs
+    Json,
+    /// One page with charts, which needs no network
+    Html,
+    /// For a pull request or a wiki
+    #[value(alias = "md")]
+    Markdown,
+    /// For a spreadsheet
+    Csv,
+    /// A chart of the geometric means
+    Svg,
+    /// Every sample, for `benchstat -col config`
+    Benchstat,
+    /// Every sample, as the Phoronix Test Suite's composite.xml
+    #[value(aliases = ["xml", "pts"])]
+    Phoronix,
+}
+
+/// The files to analyse, for `advise` too.
+#[derive(Args)]
+pub struct Files {
+    /// Results; - for standard input. NAME names a file's configuration or, if it has several, its machine
+    #[arg(required = true, value_name = "[NAME=]FILE", value_hint = ValueHint::FilePath)]
+    files: Vec<OsString>,
+}
+
+impl Files {
+    pub fn open(&self, baseline: Option<&str>) -> Result<Vec<report::Report>> {
+        let sources: Vec<Source> = self.files.iter().map(|word| word.as_os_str().into()).collect();
+        Ok(report::open(&sources, baseline)?)
+    }
+}
 
 #[derive(Args)]
 pub struct Report {
-    /// A results file
-    file: PathBuf,
+    #[command(flatten)]
+    files: Files,
     /// Compare with this configuration instead
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     baseline: Option<String>,
+    /// Exit 1 unless verified results show that no configuration loses more speed than this, such as 5%
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    budget: Option<f64>,
+    /// Hold every row to the budget, instead of the geometric mean
+    #[arg(long, requires = "budget")]
+    every_row: bool,
     #[command(flatten)]
     shown: Shown,
 }
 
+/// The sign is needed, because 0.5 could be meant either way.
+fn percent(text: &str) -> Result<f64, String> {
+    let number =
+        text.trim().strip_suffix('%').and_then(|number| number.trim().replace(',', ".").parse::<f64>().ok());
+    let fraction = number.filter(|number| (0.0..100.0).contains(number)).map(|number| number / 100.0);
+    fraction.ok_or_else(|| "write it as a percentage below 100, such as 5%".to_owned())
+}
+
 pub fn report(arguments: &Report) -> Result<u8> {
-    show(vec![report::analyse(&arguments.file, arguments.baseline.as_deref())?], &arguments.shown).map(|()| 0)
+    let reports = arguments.files.open(arguments.baseline.as_deref())?;
+    let budget = arguments.budget.map(|limit| Budget::judge(&reports, limit, arguments.every_row));
+    write(&reports, &arguments.shown, budget.as_ref())?;
+    budget.iter().for_each(|budget| say(&budget.summary()));
+    Ok(if budget.is_some_and(|budget| !budget.met) { NO } else { 0 })
 }
 
 /// Shows one report for each machine.
 pub fn show(reports: Vec<report::Report>, shown: &Shown) -> Result<()> {
-    reports.iter().try_for_each(|report| match shown.format {
-        Format::Text => print(&report::text::render(report)),
-        Format::Json => print_json(report),
-    })
+    write(&reports, shown, None)
+}
+
+fn write(reports: &[report::Report], shown: &Shown, budget: Option<&Budget>) -> Result<()> {
+    match shown.format {
+        Format::Text => print_styled(&report::text::render(reports)),
+        Format::Json => print_json(&Document::new(reports, budget)),
+        Format::Html => print(&report::html::render(reports)),
+        Format::Markdown => print(&export::markdown(reports)),
+        Format::Svg => print(&export::svg(reports)),
+        Format::Benchstat => print(&export::benchstat(reports)),
+        Format::Phoronix => print(&export::phoronix(reports)?),
+        Format::Csv => {
+            // A table has no place for them.
+            reports
+                .iter()
+                .flat_map(|report| &report.warnings)
+                .for_each(|warning| say(&format!("warning: {warning}")));
+            print(&export::csv(reports)?)
+        }
+    }
 }

@@ -2,15 +2,20 @@
 
 #[cfg(target_arch = "x86_64")]
 mod builds;
+mod decisions;
 mod faults;
+mod formats;
 #[cfg(target_arch = "x86_64")]
 #[path = "../hardening/mod.rs"]
 mod hardening;
+mod imports;
+mod reports;
 mod resume;
 mod status;
 mod studies;
 #[path = "../support/mod.rs"]
 mod support;
+mod tables;
 mod targets;
 mod workloads;
 

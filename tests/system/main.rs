@@ -5,10 +5,13 @@ mod compilers;
 mod guest;
 #[path = "../hardening/mod.rs"]
 mod hardening;
+mod imports;
 mod machine;
 mod monitoring;
+mod page;
 mod real_code;
 mod reboots;
+mod release;
 mod shared;
 #[path = "../support/mod.rs"]
 mod support;

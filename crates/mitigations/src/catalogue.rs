@@ -21,6 +21,20 @@ pub enum Boundary {
 }
 
 impl Boundary {
+    /// Every boundary.
+    pub const ALL: [Self; 5] = [UserKernel, UserUser, GuestHost, GuestGuest, CrossThread];
+
+    /// The name that every format and option uses.
+    pub fn name(self) -> &'static str {
+        match self {
+            UserKernel => "user-kernel",
+            UserUser => "user-user",
+            GuestHost => "guest-host",
+            GuestGuest => "guest-guest",
+            CrossThread => "cross-thread",
+        }
+    }
+
     /// Completes "protects ...".
     pub fn words(self) -> &'static str {
         match self {

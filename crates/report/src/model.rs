@@ -1,6 +1,7 @@
 //! A report's content. As JSON, its field names are a contract with other programs.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use mitigations::Machine;
 use serde::Serialize;
@@ -9,14 +10,22 @@ use study::Config;
 use study::results::{State, Status};
 use workloads::Better;
 
-/// All that a results file says.
+use crate::data::Data;
+use crate::{Attribution, Difference, Exposure};
+
+/// All that the results of one machine say.
 #[derive(Debug, Serialize)]
 pub struct Report {
     /// The study's name.
     pub name: String,
-    /// The results file.
+    /// What the machine is called beside others.
+    pub label: String,
+    /// The answer, in a sentence.
+    pub answer: String,
     #[serde(skip)]
-    pub path: PathBuf,
+    pub(crate) data: Arc<Data>,
+    /// The other tools whose results these are.
+    pub imported_from: Vec<&'static str>,
     /// The preset that wrote the study.
     pub preset: Option<String>,
     /// When the run began.
@@ -25,6 +34,8 @@ pub struct Report {
     pub baseline: String,
     /// Whether the CPU was emulated, so that no timing is a cost.
     pub emulated: bool,
+    /// Whether it was a guest of ours, which prices its own kernel's mitigations and not the host's.
+    pub guest: bool,
     /// Whether the run came to its end.
     pub complete: bool,
     /// The number of whole rounds.
@@ -33,6 +44,8 @@ pub struct Report {
     pub margin: f64,
     /// The configurations, the baseline among them.
     pub configs: Vec<ConfigReport>,
+    /// The total cost of the kernel's mitigations, and each one's part in it.
+    pub attribution: Option<Attribution>,
     /// What building blocks cost under the baseline.
     pub blocks: Vec<Block>,
     /// Optional configurations and workloads that the machine lacked.
@@ -63,14 +76,55 @@ pub struct ConfigReport {
     pub evidence: Vec<String>,
     /// The state that it ended in.
     pub state: State,
+    /// Its level of each factor.
+    pub levels: BTreeMap<String, String>,
+    /// Everything in that state that differs from the baseline's.
+    pub differences: Vec<Difference>,
+    /// The protection that the baseline has, and it lacks.
+    pub exposes: Vec<Exposure>,
+    /// How its samples stand to the baseline's.
+    pub comparison: Comparison,
     /// The geometric mean of its ratios.
-    pub geomean: Option<Ratio>,
+    pub geomean: Option<Mean>,
     /// The same, over the workloads that are not controls.
     pub geomean_without_controls: Option<Ratio>,
     /// The spread of its ratios.
     pub spread: Option<Spread>,
     /// One for each metric of each workload.
     pub results: Vec<Row>,
+}
+
+/// How the samples of two configurations stand to each other, which says what an interval covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Comparison {
+    /// They share rounds, so drift cancels.
+    Interleaved,
+    /// Each has rounds of its own: they are from two sides of a step by hand, or from two runs.
+    NotInterleaved,
+    /// Another tool made each one's runs in a row, presumably in a single boot.
+    SingleBoot,
+}
+
+impl Comparison {
+    /// Its name in every format.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interleaved => "interleaved",
+            Self::NotInterleaved => "not-interleaved",
+            Self::SingleBoot => "single-boot",
+        }
+    }
+}
+
+/// A geometric mean of ratios.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Mean {
+    /// Against the baseline.
+    #[serde(flatten)]
+    pub ratio: Ratio,
+    /// The conclusion.
+    pub verdict: Verdict,
 }
 
 /// Performance relative to the baseline: below 1 is slower, whatever the unit.
@@ -93,6 +147,23 @@ impl Ratio {
             high: interval.map(|i| i.high.exp()),
         }
     }
+
+    /// The same as a loss of performance: 0.8 is a loss of 0.2, and 1.1 one of -0.1.
+    pub(crate) fn as_loss(self) -> Option<Loss> {
+        let lost = |ratio: f64| 1.0 - ratio;
+        Some(Loss { cost: lost(self.ratio?), low: self.high.map(lost), high: self.low.map(lost) })
+    }
+}
+
+/// The fraction of performance that is lost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Loss {
+    /// One less the ratio.
+    pub cost: f64,
+    /// The lower end of the 95% interval.
+    pub low: Option<f64>,
+    /// Its upper end.
+    pub high: Option<f64>,
 }
 
 /// One metric of one workload under one configuration.
@@ -102,13 +173,21 @@ pub struct Row {
     pub workload: String,
     /// The metric.
     pub metric: String,
+    /// What people call it: the workload, and the metric too if the workload has several.
+    #[serde(skip)]
+    pub label: String,
+    /// Its place among the rows of all configurations.
+    #[serde(skip)]
+    pub index: usize,
     /// The number of rounds behind the figures.
     pub rounds: usize,
     /// The geometric mean of the samples.
     pub value: f64,
     /// The baseline's, over the same rounds.
     pub baseline_value: Option<f64>,
-    /// The unit of both.
+    /// The spread of the samples.
+    pub samples: Spread,
+    /// The unit of all three.
     pub unit: String,
     /// Which way the metric improves.
     pub better: Better,
@@ -119,6 +198,8 @@ pub struct Row {
     pub verdict: Verdict,
     /// Whether the configuration is expected to leave it alone.
     pub control: bool,
+    /// Whether it counts in the geometric mean.
+    pub in_mean: bool,
 }
 
 /// The cost of one operation, in nanoseconds.
@@ -153,7 +234,7 @@ pub struct LeftOut {
 }
 
 /// The failures of one workload under one configuration.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct FailureReport {
     /// The configuration.
     pub config: String,
@@ -171,5 +252,22 @@ impl Report {
     /// Whether the machine failed to live up to a configuration.
     pub fn any_not_applied(&self) -> bool {
         self.configs.iter().any(|config| config.status == Status::NotApplied)
+    }
+
+    /// The baseline's own entry.
+    pub(crate) fn base(&self) -> Option<&ConfigReport> {
+        self.configs.iter().find(|config| config.name == self.baseline)
+    }
+
+    /// Every configuration but the baseline.
+    pub(crate) fn others(&self) -> impl Iterator<Item = &ConfigReport> + Clone {
+        self.configs.iter().filter(|config| config.name != self.baseline)
+    }
+}
+
+impl ConfigReport {
+    /// The ratio of its geometric mean, which is all absent where there is none.
+    pub(crate) fn mean(&self) -> Ratio {
+        self.geomean.map(|mean| mean.ratio).unwrap_or_default()
     }
 }

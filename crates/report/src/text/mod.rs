@@ -1,24 +1,30 @@
 //! Text for the terminal, within 80 columns.
 
-mod figures;
+mod advice;
 mod page;
-mod results;
+mod table;
 mod tour;
 
-pub use figures::count;
+pub use advice::advice;
 pub use page::{Page, printable};
 
 use crate::Report;
+pub use crate::words::count;
 
-/// A report for people.
-pub fn render(report: &Report) -> String {
-    let mut page = Page::default();
-    if report.preset.as_deref() == Some(study::presets::FIRST_RUN)
-        && report.baseline == study::presets::BASELINE
-    {
-        tour::write(&mut page, report);
-    } else {
-        results::write(&mut page, report);
+const WIDTH: u16 = 80;
+const INDENT: &str = "  ";
+
+/// Reports for people. The text has styles, which whoever prints it strips where they are not wanted.
+pub fn render(reports: &[Report]) -> String {
+    let mut page = Page::styled();
+    match reports {
+        [report]
+            if report.preset.as_deref() == Some(study::presets::FIRST_RUN)
+                && report.baseline == study::presets::BASELINE =>
+        {
+            tour::write(&mut page, report);
+        }
+        _ => crate::words::results::write(&mut page, reports),
     }
     page.finish()
 }

@@ -1,9 +1,11 @@
 //! Lays out paragraphs and tables. Whatever goes through here cannot drive the terminal.
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+use super::{INDENT, WIDTH, table};
+use crate::words::{Layout, SHADED, SOLID};
 
-const WIDTH: u16 = 80;
-const INDENT: &str = "  ";
+const BOLD: &str = "\x1b[1m";
+const CYAN: &str = "\x1b[36m";
+const RESET: &str = "\x1b[0m";
 
 /// `text` with its control characters spelled out, newlines apart.
 pub fn printable(text: &str) -> String {
@@ -22,20 +24,33 @@ pub fn printable(text: &str) -> String {
 
 /// A page that is being written.
 #[derive(Default)]
-pub struct Page(String);
+pub struct Page {
+    text: String,
+    styled: bool,
+}
 
 impl Page {
+    /// A page with bold headings and coloured bars.
+    pub(super) fn styled() -> Self {
+        Self { text: String::new(), styled: true }
+    }
+
     /// Leaves one empty line, unless there is one already.
     pub fn gap(&mut self) {
-        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
-            self.0.push('\n');
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
         }
     }
 
     /// A heading, after a gap.
     pub fn heading(&mut self, text: &str) {
         self.gap();
+        let start = self.text.len();
         self.wrapped(text, "", INDENT);
+        if self.styled {
+            self.text.insert_str(start, BOLD);
+            self.text.insert_str(self.text.len() - 1, RESET);
+        }
     }
 
     /// A paragraph at the left edge.
@@ -57,43 +72,81 @@ impl Page {
     /// Lines that are not wrapped, so that they can be copied, each after `prefix`.
     pub fn verbatim(&mut self, prefix: &str, text: &str) {
         for line in printable(text).lines() {
-            self.0 += format!("{INDENT}{prefix}{line}").trim_end();
-            self.0.push('\n');
+            self.text += format!("{INDENT}{prefix}{line}").trim_end();
+            self.text.push('\n');
         }
     }
 
-    /// An indented table. `layout` has a letter for each column: `w` for text that may wrap, `l` for text
-    /// that may not, and `r` for figures.
+    /// An indented table. `layout` has a letter for each column: `w` for text that may wrap, `l` for text that may
+    /// not, `r` for figures, and `f` for figures under a head that may wrap. The first may be `n`, for names that get
+    /// a line of their own where they do not fit.
     pub fn table(&mut self, layout: &str, rows: impl IntoIterator<Item = Vec<String>>) {
-        let mut table = Table::new();
-        table
-            .load_style(presets::NOTHING)
-            .set_content_arrangement(ContentArrangement::Dynamic)
-            .set_width(WIDTH);
-        table
-            .add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
-        for (column, letter) in table.column_iter_mut().zip(layout.chars()) {
-            column.set_padding((2, 0));
-            if letter != 'w' {
-                column.set_constraint(ColumnConstraint::ContentWidth);
+        let rows = rows.into_iter().map(|row| Vec::from_iter(row.iter().map(|cell| printable(cell))));
+        let lines = if layout.starts_with('n') {
+            table::named(layout, rows.collect())
+        } else {
+            table::wrapped(layout, rows)
+        };
+        for line in lines.lines() {
+            let bar = line.find([SOLID, SHADED]).zip(line.rfind([SOLID, SHADED])).filter(|_| self.styled);
+            match bar.map(|(start, last)| (start, last + SOLID.len_utf8())) {
+                Some((start, end)) => {
+                    self.text.extend([&line[..start], CYAN, &line[start..end], RESET, &line[end..]])
+                }
+                None => self.text += line,
             }
-            if letter == 'r' {
-                column.set_cell_alignment(CellAlignment::Right);
-            }
-        }
-        if !table.is_empty() {
-            self.0 += &(table.trim_fmt() + "\n");
+            self.text.push('\n');
         }
     }
 
     /// The whole page.
     pub fn finish(self) -> String {
-        self.0.trim_end().to_owned() + "\n"
+        self.text.trim_end().to_owned() + "\n"
     }
 
     fn wrapped(&mut self, text: &str, first: &str, rest: &str) {
         let options = textwrap::Options::new(WIDTH.into()).initial_indent(first).subsequent_indent(rest);
         let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        self.0 += &(textwrap::fill(&printable(text), options) + "\n");
+        self.text += &(textwrap::fill(&printable(text), options) + "\n");
+    }
+}
+
+impl Layout for Page {
+    fn title(&mut self, text: &str) {
+        Page::heading(self, text);
+    }
+
+    fn heading(&mut self, text: &str) {
+        Page::heading(self, text);
+    }
+
+    fn line(&mut self, text: &str) {
+        if !text.is_empty() {
+            Page::line(self, text);
+        }
+    }
+
+    fn paragraph(&mut self, text: &str) {
+        Page::paragraph(self, text);
+    }
+
+    fn item(&mut self, label: &str, text: &str) {
+        Page::item(self, label, text);
+    }
+
+    fn output(&mut self, text: &str) {
+        self.verbatim("| ", text);
+    }
+
+    fn table(&mut self, layout: &str, rows: Vec<Vec<String>>) {
+        Page::table(self, layout, rows);
+    }
+
+    fn gap(&mut self) {
+        Page::gap(self);
+    }
+
+    fn width(&self) -> usize {
+        WIDTH.into()
     }
 }

@@ -6,10 +6,11 @@ use mitigations::process::Control;
 use study::Config;
 use workloads::{BUILTINS, Builtin, Kind};
 
-use super::figures::{count, ratio_cells};
 use super::page::Page;
-use super::results::{blocks, caveats, comparison};
 use crate::status::describe;
+use crate::words::figures::{count, ratio_cells};
+use crate::words::results::{blocks, comparison};
+use crate::words::sections::caveats;
 use crate::{ConfigReport, Report};
 
 pub(super) fn write(page: &mut Page, report: &Report) {
@@ -135,10 +136,7 @@ fn hardening(page: &mut Page, report: &Report, heading: &str, chosen: fn(&Config
         };
         let speeds =
             programs.iter().map(|program| ratio_cells(speed(program).unwrap_or_default())[0].clone());
-        std::iter::once(config.name.clone())
-            .chain(speeds)
-            .chain(ratio_cells(config.geomean.unwrap_or_default()))
-            .collect()
+        std::iter::once(config.name.clone()).chain(speeds).chain(ratio_cells(config.mean())).collect()
     });
     if !configs.is_empty() {
         page.gap();
@@ -159,8 +157,9 @@ fn hardening(page: &mut Page, report: &Report, heading: &str, chosen: fn(&Config
 
 fn next(page: &mut Page, report: &Report) {
     page.heading("What to run next");
-    let path = report.path.to_string_lossy();
-    let again = format!("spectax report {} --format json", shlex::try_quote(&path).unwrap_or_default());
+    let path = report.data.paths[0].to_string_lossy();
+    let again =
+        format!("spectax report {} --format html > report.html", shlex::try_quote(&path).unwrap_or_default());
     for (purpose, command) in [
         ("Price your own command under all that can be switched here:", "spectax run -- YOUR COMMAND"),
         (
@@ -172,7 +171,7 @@ fn next(page: &mut Page, report: &Report) {
             "spectax build --policy retpoline -- make\nspectax verify --policy retpoline YOUR_PROGRAM",
         ),
         ("See each flaw with its CVEs and the kernel's own words:", "spectax status"),
-        ("Get these figures as data:", &again),
+        ("Get these figures as a page to send on:", &again),
     ] {
         page.paragraph(purpose);
         page.verbatim("  ", command);

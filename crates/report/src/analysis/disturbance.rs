@@ -1,13 +1,8 @@
-//! What a reader must know beside the figures. A warning is given only when it could change the answer.
+//! What else went on while the rounds ran. A warning is given only when it could change the answer.
 
 use std::collections::BTreeSet;
 
-use stats::Verdict;
 use study::results::Conditions;
-
-use crate::ConfigReport;
-use crate::load::Data;
-use crate::text::count;
 
 /// Other work matters once it takes this share of all the CPUs, and this much of one.
 const BUSY_SHARE: f64 = 0.1;
@@ -18,7 +13,7 @@ const STEAL_SHARE: f64 = 0.02;
 const SHORTEST_SECONDS: f64 = 0.5;
 
 /// The conditions of every round, summed up.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Disturbance {
     governors: BTreeSet<String>,
     turbo: BTreeSet<bool>,
@@ -40,7 +35,14 @@ impl Disturbance {
         self.steal += round.steal;
     }
 
-    fn warnings(&self, cpus: u32, unclear: bool, smt_varies: bool) -> Vec<String> {
+    pub fn absorb(&mut self, other: Self) {
+        let Self { governors, turbo, highest_load: load, seconds, own, busy, steal } = other;
+        self.governors.extend(governors);
+        self.turbo.extend(turbo);
+        self.add(&Conditions { load, seconds, own, busy, steal, ..Conditions::default() });
+    }
+
+    pub(super) fn warnings(&self, cpus: u32, unclear: bool, smt_varies: bool) -> Vec<String> {
         let mut warnings = Vec::new();
         let others = (self.busy - self.own) / self.seconds;
         if self.seconds >= SHORTEST_SECONDS && others >= BUSY_CPUS.max(BUSY_SHARE * f64::from(cpus)) {
@@ -70,67 +72,6 @@ impl Disturbance {
         }
         warnings
     }
-}
-
-/// `incomplete` names the workloads that some configuration has no figures for.
-pub(crate) fn warnings(data: &Data, configs: &[ConfigReport], incomplete: &[&str]) -> Vec<String> {
-    let mut warnings = Vec::new();
-    if data.header.machine.emulated {
-        warnings.push("The CPU is emulated, so these timings are not costs.".to_owned());
-    }
-    if let Some(plan) = data.plan.as_ref().filter(|plan| !data.finished && data.rounds < plan.rounds) {
-        warnings.push(format!(
-            "The run is unfinished, with {} of {} rounds. Its command resumes it.",
-            data.rounds, plan.rounds
-        ));
-    }
-    if data.unused > 0 {
-        warnings.push(format!(
-            "An interruption split a round; the file keeps its {}, but no figure uses them.",
-            count(data.unused, "sample")
-        ));
-    }
-    if data.torn {
-        warnings.push("The file's last line was cut short, and is passed over.".to_owned());
-    }
-    for workload in incomplete {
-        warnings.push(format!(
-            "`{workload}` has no figures under some configuration, so it is left out of every mean."
-        ));
-    }
-    let unclear =
-        configs.iter().flat_map(|config| &config.results).any(|row| row.verdict == Verdict::Unclear);
-    let smt: BTreeSet<bool> = configs
-        .iter()
-        .filter(|config| !config.results.is_empty())
-        .filter_map(|config| config.state.smt)
-        .collect();
-    warnings.extend(data.disturbance.warnings(data.header.machine.cpus.unwrap_or(1), unclear, smt.len() > 1));
-    warnings
-}
-
-pub(crate) fn notes(configs: &[ConfigReport]) -> Vec<String> {
-    let measured = || configs.iter().filter(|config| !config.results.is_empty());
-    let is_proved =
-        |config: &ConfigReport| config.asked.harden.as_ref().is_some_and(|policy| !policy.is_experiment());
-    let notes = [
-        (
-            measured().any(|config| !config.asked.process.is_empty() || !config.asked.env.is_empty()),
-            "Per-process settings count only for the processes that spectax started, not for a server that was \
-             running already.",
-        ),
-        (
-            measured().any(|config| config.asked.changes_builds() && !is_proved(config)),
-            "A build with compiler flags or a modifier is verified when the expected instructions are in it. That is \
-             no proof of protection.",
-        ),
-        (
-            measured().any(is_proved),
-            "A build hardened by a policy is verified when `spectax verify` finds nothing in it. The system's libraries, \
-             such as the C library, stay unhardened.",
-        ),
-    ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
 }
 
 #[cfg(test)]

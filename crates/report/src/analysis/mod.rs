@@ -1,0 +1,95 @@
+//! From samples to a report.
+
+mod attribution;
+mod blocks;
+mod caveats;
+mod contrast;
+mod disturbance;
+mod matrix;
+mod protection;
+mod ratios;
+mod state;
+
+use std::sync::Arc;
+
+pub use attribution::Attribution;
+pub(crate) use attribution::Share;
+use contrast::Line;
+pub(crate) use disturbance::Disturbance;
+pub use matrix::LossMatrix;
+pub(crate) use matrix::{Cell, Grid};
+pub use protection::Exposure;
+pub(crate) use protection::gaps;
+pub use state::Difference;
+use study::results::Status;
+
+use crate::data::Data;
+use crate::{Error, LeftOut, Report, words};
+
+/// Analyses `data` against `baseline`, or against its own.
+pub(crate) fn report(data: &Arc<Data>, baseline: Option<&str>) -> Result<Report, Error> {
+    let name = baseline.unwrap_or(&data.baseline);
+    let base = find(data, name)?;
+    let lines = Line::all(data);
+    let (absent, present): (Vec<usize>, Vec<usize>) =
+        (0..data.subjects.len()).partition(|&index| data.subjects[index].observed.status == Status::LeftOut);
+    let configs = absent.into_iter().map(|index| &data.subjects[index]).map(|subject| LeftOut {
+        name: subject.asked.name.clone(),
+        reason: subject.observed.reason.clone().unwrap_or_default(),
+        asked: Some(subject.asked.clone()),
+    });
+    let workloads = data.left_out.iter().cloned().map(|(name, reason)| LeftOut { name, reason, asked: None });
+
+    let mut report = Report {
+        name: data.name.clone(),
+        label: data.label.clone(),
+        answer: String::new(),
+        data: Arc::clone(data),
+        imported_from: data.tools().into_iter().collect(),
+        preset: data.preset.clone(),
+        started: data.started.clone(),
+        baseline: name.to_owned(),
+        emulated: data.subjects.iter().any(|subject| subject.machine.emulated),
+        guest: data.guest,
+        complete: data.finished,
+        rounds: data.rounds,
+        margin: data.margin,
+        configs: ratios::configs(data, &lines, &present, base),
+        attribution: attribution::of(data, &lines),
+        blocks: blocks::of(data, base),
+        left_out: configs.chain(workloads).collect(),
+        failures: data.failures.clone(),
+        warnings: Vec::new(),
+        notes: data.notes.clone(),
+        machine: data.machine.clone(),
+    };
+    let incomplete = lines.iter().filter(|line| !line.whole).map(|line| ratios::label(data, line));
+    report.warnings = caveats::warnings(&report, &Vec::from_iter(incomplete));
+    report.notes.extend(caveats::notes(&report));
+    report.answer = words::answer(&report);
+    Ok(report)
+}
+
+fn find(data: &Data, name: &str) -> Result<usize, Error> {
+    let refused = |why| Error::Baseline(name.to_owned(), why);
+    let names: Vec<&str> = data.subjects.iter().map(|subject| subject.asked.name.as_str()).collect();
+    let base = names.iter().position(|known| *known == name);
+    let base = base.ok_or_else(|| {
+        refused(format!("no configuration has that name; {}", mitigations::suggest(name, &names)))
+    })?;
+    let observed = &data.subjects[base].observed;
+    if name != data.baseline && !observed.status.is_measured() {
+        return Err(refused(format!(
+            "it was not measured ({})",
+            observed.reason.as_deref().unwrap_or_default()
+        )));
+    }
+    Ok(base)
+}
+
+impl Report {
+    /// The same results against another baseline.
+    pub(crate) fn against(&self, baseline: &str) -> Result<Self, Error> {
+        report(&self.data, Some(baseline))
+    }
+}

@@ -1,0 +1,134 @@
+//! Each configuration against the baseline: ratios, intervals and verdicts.
+
+use stats::{Estimate, Spread, Verdict};
+
+use super::contrast::{Line, contrast};
+use super::{protection, state};
+use crate::data::Data;
+use crate::{Comparison, ConfigReport, Mean, Ratio, Row};
+
+/// Verdicts that are judged together, each with the log ratio behind it.
+#[derive(Default)]
+struct Family<'a>(Vec<(&'a mut Verdict, Estimate, Comparison)>);
+
+impl Family<'_> {
+    fn judge(self, margin: f64) {
+        let estimates: Vec<Estimate> = self.0.iter().map(|&(_, estimate, _)| estimate).collect();
+        for ((place, estimate, comparison), verdict) in
+            self.0.into_iter().zip(stats::verdicts(&estimates, margin))
+        {
+            *place = match comparison {
+                Comparison::Interleaved => verdict,
+                _ => verdict.despite_drift(&estimate, margin),
+            };
+        }
+    }
+}
+
+/// The log ratios behind a configuration's rows, and behind its mean.
+struct Behind {
+    rows: Vec<Option<Estimate>>,
+    mean: Option<Estimate>,
+}
+
+pub(super) fn configs(data: &Data, lines: &[Line], chosen: &[usize], base: usize) -> Vec<ConfigReport> {
+    let (mut configs, behind): (Vec<_>, Vec<_>) =
+        chosen.iter().map(|&index| config(data, lines, index, base)).unzip();
+    let (mut rows, mut means) = (Family::default(), Family::default());
+    for ((config, behind), _) in
+        configs.iter_mut().zip(behind).zip(chosen).filter(|&(_, &index)| index != base)
+    {
+        let comparison = config.comparison;
+        let own = config.results.iter_mut().zip(behind.rows);
+        rows.0.extend(own.filter_map(|(row, estimate)| Some((&mut row.verdict, estimate?, comparison))));
+        means.0.extend(
+            config.geomean.as_mut().zip(behind.mean).map(|(mean, log)| (&mut mean.verdict, log, comparison)),
+        );
+    }
+    rows.judge(data.margin);
+    means.judge(data.margin);
+    configs
+}
+
+fn config(data: &Data, lines: &[Line], index: usize, base: usize) -> (ConfigReport, Behind) {
+    let (subject, baseline) = (&data.subjects[index], &data.subjects[base]);
+    let only_builds_differ =
+        subject.asked.runs_like(&baseline.asked) && !subject.asked.builds_like(&baseline.asked);
+    let is_control = |line: &Line| line.workload.control || only_builds_differ && !line.workload.is_built();
+    let comparison = data.comparison([index, base].into_iter());
+    let verdict = if index == base { Verdict::Same } else { Verdict::Unclear };
+    let against = |lines: &[Line]| contrast(data, lines, &[(index, 1.0), (base, -1.0)]);
+
+    let row = |(place, line): (usize, &Line)| {
+        let (own, theirs) = (line.column.by_config.get(&index)?, line.column.by_config.get(&base));
+        let estimate = against(&[*line]);
+        // Paired values are taken over the same rounds, so that their quotient is the ratio.
+        let (own, theirs) = match theirs.filter(|_| estimate.is_some()) {
+            Some(theirs) if comparison == Comparison::Interleaved => {
+                (own.pair(theirs, |own, _| own), Some(theirs.pair(own, |theirs, _| theirs)))
+            }
+            theirs => (own.clone(), theirs.cloned()),
+        };
+        let row = Row {
+            workload: line.workload.name.clone(),
+            metric: line.column.metric.clone(),
+            label: label(data, line),
+            index: place,
+            rounds: own.values().len(),
+            value: geometric_mean(own.values()),
+            baseline_value: theirs.map(|theirs| geometric_mean(theirs.values())),
+            samples: Spread::of(own.values().to_vec())?,
+            unit: line.column.unit.clone(),
+            better: line.column.better,
+            ratio: estimate.map(Ratio::from_logs).unwrap_or_default(),
+            verdict,
+            control: is_control(line),
+            in_mean: line.whole && estimate.is_some(),
+        };
+        Some((row, estimate))
+    };
+    let (results, rows): (Vec<Row>, Vec<_>) = lines.iter().enumerate().filter_map(row).unzip();
+    let counted = || results.iter().filter(|row| row.in_mean);
+    let mean = against(&Vec::from_iter(counted().map(|row| lines[row.index])));
+    let affected = Vec::from_iter(counted().filter(|row| !row.control).map(|row| lines[row.index]));
+    let without_controls = if counted().any(|row| row.control) { against(&affected) } else { mean };
+    // A request that fell back has the state that it fell back to, and that is worth showing.
+    let seen = subject.tool.is_some() || subject.observed.state != Default::default();
+
+    let report = ConfigReport {
+        name: subject.asked.name.clone(),
+        status: subject.observed.status,
+        reason: subject.observed.reason.clone(),
+        asked: subject.asked.clone(),
+        evidence: subject.observed.evidence.clone(),
+        state: subject.observed.state.clone(),
+        levels: subject.asked.levels.clone(),
+        differences: if seen { state::differences(baseline, subject) } else { Vec::new() },
+        exposes: if results.is_empty() { Vec::new() } else { protection::exposed(baseline, subject) },
+        comparison,
+        geomean: mean.map(|mean| Mean { ratio: Ratio::from_logs(mean), verdict }),
+        geomean_without_controls: without_controls.map(Ratio::from_logs),
+        spread: Spread::of(counted().filter_map(|row| row.ratio.ratio).collect()),
+        results,
+    };
+    (report, Behind { rows, mean })
+}
+
+fn geometric_mean(values: &[f64]) -> f64 {
+    match values {
+        [only] => *only,
+        _ => (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp(),
+    }
+}
+
+/// A row is named by its workload, and by its metric too if the workload has several.
+pub(super) fn label(data: &Data, line: &Line) -> String {
+    let (workload, metric) = (&line.workload.name, &line.column.metric);
+    if metric.starts_with(workload) {
+        metric.clone()
+    } else if data.workloads[line.place].columns.len() > 1 {
+        format!("{workload} {metric}")
+    } else {
+        workload.clone()
+    }
+}

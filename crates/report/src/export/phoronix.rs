@@ -1,0 +1,96 @@
+//! Every sample, as the Phoronix Test Suite's `composite.xml`. A configuration is a system.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use serde_json::json;
+use workloads::Better;
+
+use super::{one_line, qualified};
+use crate::data::Subject;
+use crate::input::phoronix::{Composite, Entry, Generated, SCALAR, System, Test};
+use crate::words::listed;
+use crate::{Error, Report};
+
+/// Phoronix writes `2026-01-02 03:04:05`.
+fn time(report: &Report) -> String {
+    one_line(&report.started).replace('T', " ").chars().take(19).collect()
+}
+
+fn system(identifier: String, report: &Report, subject: &Subject) -> System {
+    let machine = &subject.machine;
+    let items = |items: &[(&str, &Option<String>)]| {
+        let known = items.iter().filter_map(|(key, value)| {
+            Some(format!("{key}: {}", one_line(value.as_ref()?).replace(", ", " ")))
+        });
+        Vec::from_iter(known).join(", ")
+    };
+    let security =
+        Vec::from_iter(machine.vulnerabilities.iter().map(|(name, text)| format!("{name}: {text}")));
+    let mut notes = json!({ "security": security.join(" + "), "cpu-microcode": machine.microcode, "emulated": machine.emulated });
+    if let Some(notes) = notes.as_object_mut() {
+        notes.retain(|_, value| *value == true || value.as_str().is_some_and(|text| !text.is_empty()));
+    }
+    let asked = subject.tool.map_or_else(|| subject.asked.summary(), |tool| format!("from {tool}"));
+    System {
+        identifier,
+        hardware: items(&[("Processor", &machine.cpu)]),
+        software: items(&[("Kernel", &machine.kernel), ("System Layer", &machine.hypervisor)]),
+        time_stamp: time(report),
+        notes: one_line(&format!("{}: {asked}", subject.observed.status.name())),
+        json: one_line(&notes.to_string()),
+        ..System::default()
+    }
+}
+
+/// `Value` is the mean that Phoronix would give, and `RawString` holds the samples.
+pub fn phoronix(reports: &[Report]) -> Result<String, Error> {
+    let (mut file, mut places) = (Composite::default(), HashMap::new());
+    for report in reports {
+        let data = &report.data;
+        let name = |config: usize| qualified(reports, report, &data.subjects[config].asked.name);
+        let mut configs = Vec::from_iter(data.sampled());
+        configs.sort_by_key(|&config| data.subjects[config].asked.name != report.baseline);
+        file.system
+            .extend(configs.into_iter().map(|config| system(name(config), report, &data.subjects[config])));
+        for (_, workload, column) in data.columns() {
+            let place =
+                *places.entry((&workload.name, &column.unit, column.kind())).or_insert(file.result.len());
+            file.result.extend((place == file.result.len()).then(|| Test {
+                identifier: "local/spectax".to_owned(),
+                title: one_line(&workload.name),
+                arguments: one_line(&format!("{} {}", workload.name, column.metric)),
+                description: one_line(&column.metric),
+                scale: one_line(&column.unit),
+                proportion: if column.better == Better::Higher { "HIB" } else { "LIB" }.to_owned(),
+                display_format: SCALAR.to_owned(),
+                ..Test::default()
+            }));
+            file.result[place].data.entry.extend(column.by_config.iter().map(|(&config, series)| {
+                let samples = series.values();
+                Entry {
+                    identifier: name(config),
+                    value: (samples.iter().sum::<f64>() / samples.len() as f64).to_string(),
+                    raw_string: Vec::from_iter(samples.iter().map(f64::to_string)).join(":"),
+                    json: String::new(),
+                }
+            }));
+        }
+    }
+    let all = |text: fn(&Report) -> String| one_line(&Vec::from_iter(reports.iter().map(text)).join(" "));
+    let mut names: Vec<&str> = reports.iter().map(|report| report.name.as_str()).collect();
+    names.dedup();
+    let emulated = if reports.iter().any(|report| report.emulated) { " (emulated)" } else { "" };
+    file.generated = Generated {
+        title: one_line(&listed(names.into_iter())) + emulated,
+        last_modified: reports.first().map(time).unwrap_or_default(),
+        test_client: concat!("spectax ", env!("CARGO_PKG_VERSION")).to_owned(),
+        description: all(|report| report.answer.clone()),
+        notes: all(|report| report.warnings.join(" ")),
+    };
+    let mut text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n".to_owned();
+    let mut writer = quick_xml::se::Serializer::new(&mut text);
+    writer.indent(' ', 2).expand_empty_elements(true);
+    file.serialize(writer).map_err(|error| Error::Format(error.to_string()))?;
+    Ok(text + "\n")
+}

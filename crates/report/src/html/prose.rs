@@ -1,0 +1,87 @@
+//! The report's sentences and plain tables, as HTML.
+
+use maud::{Markup, PreEscaped, html};
+
+use crate::export::one_line;
+use crate::text::printable;
+use crate::words::{Layout, spans};
+
+/// A sentence, with its names set as code.
+pub(super) fn sentence(text: &str) -> Markup {
+    html! { @for (name, part) in spans(&one_line(text)) { @if name { code { (part) } } @else { (part) } } }
+}
+
+pub(super) struct Prose {
+    html: String,
+    /// Whether headings stand under another.
+    nested: bool,
+    items: Vec<Markup>,
+}
+
+/// What `write` says, with headings of the second level.
+pub(super) fn section(write: impl FnOnce(&mut dyn Layout)) -> Markup {
+    Prose::collect(false, write)
+}
+
+/// The same, a level lower.
+pub(super) fn subsection(write: impl FnOnce(&mut dyn Layout)) -> Markup {
+    Prose::collect(true, write)
+}
+
+impl Prose {
+    fn collect(nested: bool, write: impl FnOnce(&mut dyn Layout)) -> Markup {
+        let mut prose = Self { html: String::new(), nested, items: Vec::new() };
+        write(&mut prose);
+        prose.add(html! {});
+        PreEscaped(prose.html)
+    }
+
+    fn add(&mut self, block: Markup) {
+        let items = std::mem::take(&mut self.items);
+        self.html += &html! { @if !items.is_empty() { ul { @for item in items { (item) } } } (block) }.0;
+    }
+}
+
+impl Layout for Prose {
+    fn title(&mut self, text: &str) {
+        self.heading(text);
+    }
+
+    fn heading(&mut self, text: &str) {
+        self.add(html! { @if self.nested { h3 { (one_line(text)) } } @else { h2 { (one_line(text)) } } });
+    }
+
+    fn line(&mut self, text: &str) {
+        self.add(html! { p { (sentence(text)) } });
+    }
+
+    fn paragraph(&mut self, text: &str) {
+        self.add(html! { p.note { (sentence(text)) } });
+    }
+
+    fn item(&mut self, label: &str, text: &str) {
+        self.items.push(html! { li { @if label == "- " { (sentence(text)) } @else { b { (label.trim()) } " " (one_line(text)) } } });
+    }
+
+    fn output(&mut self, text: &str) {
+        self.add(html! { @if !text.is_empty() { pre { (printable(text)) } } });
+    }
+
+    fn table(&mut self, layout: &str, rows: Vec<Vec<String>>) {
+        let class = |letter| match letter {
+            'w' | 'n' => None,
+            'l' => Some("tight"),
+            _ => Some("figure"),
+        };
+        let cells = |row: &[String]| {
+            Vec::from_iter(row.iter().map(|cell| one_line(cell)).zip(layout.chars().map(class)))
+        };
+        let Some((head, body)) = rows.split_first() else { return };
+        self.add(html! {
+            .scroll { table {
+                thead { tr { @for (cell, class) in cells(head) { th class=[class] { (cell) } } } }
+                tbody { @for row in body { tr { @for (cell, class) in cells(row) { td class=[class] { (cell) } } } } }
+            } }
+        });
+    }
+}

@@ -1,0 +1,171 @@
+//! Joins the files of one machine. Each file keeps rounds of its own, so no pair is ever made across files.
+
+use std::collections::HashMap;
+
+use workloads::units;
+
+use super::Part;
+use super::sheet::MOST_CONFIGS;
+use crate::Error;
+use crate::data::{Column, Data, Measured, Subject};
+
+/// A machine whose files are being joined.
+struct Joined {
+    data: Data,
+    tag: String,
+    last_round: u32,
+    sittings: usize,
+}
+
+fn extent(data: &Data) -> (u32, usize) {
+    let series = data.columns().flat_map(|(.., column)| column.by_config.values());
+    let last_round = series.filter_map(|series| series.points().last()).map(|(round, _)| round).max();
+    let sittings = data.subjects.iter().flat_map(|subject| &subject.sittings).max();
+    (last_round.unwrap_or(0), sittings.map_or(0, |last| last + 1))
+}
+
+pub(super) fn by_machine(parts: Vec<Part>) -> Result<Vec<Data>, Error> {
+    let identity = |data: &Data| {
+        let ours = data.seed.map(|_| (data.machine.cpu.clone(), data.machine.emulated, data.guest));
+        (data.label.clone(), ours)
+    };
+    let (mut machines, mut places) = (Vec::<Joined>::new(), HashMap::new());
+    for Part { source, tag, data } in parts {
+        let place = *places.entry(identity(&data)).or_insert(machines.len());
+        match machines.get_mut(place) {
+            Some(machine) => machine.absorb(data, &tag).map_err(|why| source.error(why))?,
+            None => {
+                let (last_round, sittings) = extent(&data);
+                machines.push(Joined { data, tag, last_round, sittings });
+            }
+        }
+    }
+    let labels: Vec<String> = machines.iter().map(|machine| machine.data.label.clone()).collect();
+    let labelled = |Joined { mut data, tag, .. }| {
+        if labels.len() > 1 && data.label.is_empty() {
+            data.label = tag;
+        } else if labels.iter().filter(|label| **label == data.label).count() > 1 {
+            data.label = format!("{} ({tag})", data.label);
+        }
+        data
+    };
+    Ok(machines.into_iter().map(labelled).collect())
+}
+
+/// Whether two configurations of one name are the same thing, so that their samples belong together.
+fn is_same(a: &Subject, b: &Subject) -> bool {
+    a.tool.is_some() || a.asked == b.asked && a.observed.status == b.observed.status && a.facts() == b.facts()
+}
+
+impl Joined {
+    fn absorb(&mut self, mut other: Data, tag: &str) -> Result<(), String> {
+        let (last_round, sittings) = extent(&other);
+        self.keep_apart(&mut other, tag);
+        let places: Vec<usize> =
+            std::mem::take(&mut other.subjects).into_iter().map(|subject| self.subject(subject)).collect();
+        if self.data.subjects.len() > MOST_CONFIGS {
+            return Err(format!(
+                "with it, one machine has more than {MOST_CONFIGS} configurations, which is the limit"
+            ));
+        }
+        let end =
+            self.last_round.checked_add(last_round).ok_or("its rounds are numbered too high to be merged")?;
+        let mut workloads: HashMap<String, usize> =
+            self.data.workloads.iter().map(|own| own.asked.name.clone()).zip(0..).collect();
+        for Measured { asked, columns } in other.workloads {
+            let place = *workloads.entry(asked.name.clone()).or_insert(self.data.workloads.len());
+            if place == self.data.workloads.len() {
+                self.data.workloads.push(Measured { asked, columns: Vec::new() });
+            }
+            self.columns(place, columns, &places);
+        }
+        (self.last_round, self.sittings) = (end, self.sittings + sittings);
+
+        let data = &mut self.data;
+        if data.name != other.name {
+            data.name = "results".to_owned();
+        }
+        // A preset's own layout would leave out what the other file adds.
+        data.preset = None;
+        data.paths.extend(other.paths);
+        data.failures.extend(other.failures);
+        data.disturbance.absorb(other.disturbance);
+        data.rounds += other.rounds;
+        data.finished &= other.finished;
+        add_new(&mut data.left_out, other.left_out);
+        add_new(&mut data.warnings, other.warnings);
+        add_new(&mut data.notes, other.notes);
+        Ok(())
+    }
+
+    /// Renames whatever has the name of something else that is here already.
+    fn keep_apart(&self, other: &mut Data, tag: &str) {
+        for index in 0..other.subjects.len() {
+            let theirs = &other.subjects[index];
+            if self
+                .data
+                .subjects
+                .iter()
+                .any(|own| own.asked.name == theirs.asked.name && !is_same(own, theirs))
+            {
+                other.rename_config(index, &format!("{} ({tag})", theirs.asked.name));
+            }
+        }
+        let known: HashMap<&String, _> =
+            self.data.workloads.iter().map(|own| (&own.asked.name, &own.asked)).collect();
+        for Measured { asked, .. } in &mut other.workloads {
+            if known.get(&asked.name).is_some_and(|&own| own != asked) {
+                let name = format!("{} ({tag})", asked.name);
+                let lists = other.subjects.iter_mut().flat_map(|subject| &mut subject.asked.workloads);
+                let uses = lists.chain(other.failures.iter_mut().map(|failure| &mut failure.workload));
+                uses.filter(|used| **used == asked.name).for_each(|used| used.clone_from(&name));
+                asked.name = name;
+            }
+        }
+    }
+
+    fn subject(&mut self, mut subject: Subject) -> usize {
+        subject.sittings = subject.sittings.iter().map(|sitting| sitting + self.sittings).collect();
+        let subjects = &mut self.data.subjects;
+        match subjects.iter().position(|own| own.asked.name == subject.asked.name) {
+            Some(place) => {
+                subjects[place].sittings.extend(subject.sittings);
+                subjects[place].machine.emulated |= subject.machine.emulated;
+                place
+            }
+            None => {
+                subjects.push(subject);
+                subjects.len() - 1
+            }
+        }
+    }
+
+    fn columns(&mut self, workload: usize, columns: Vec<Column>, configs: &[usize]) {
+        let (own, file) = (&mut self.data.workloads[workload].columns, self.data.paths.len());
+        let mut places: HashMap<_, usize> = own.iter().map(Column::kind).zip(0..).collect();
+        for theirs in columns {
+            let place = *places.entry(theirs.kind()).or_insert(own.len());
+            if place == own.len() {
+                own.push(Column {
+                    files: Vec::new(),
+                    ..Column::new(theirs.metric, theirs.unit.clone(), theirs.better)
+                });
+            }
+            let column = &mut own[place];
+            let factor = units::base(&theirs.unit).0 / units::base(&column.unit).0;
+            column.files.push(file);
+            for (config, series) in theirs.by_config {
+                let joined = column.by_config.entry(configs[config]).or_default();
+                for (round, value) in series.points() {
+                    let later = joined.push(self.last_round + round, value * factor);
+                    debug_assert!(later, "rounds count from 1");
+                }
+            }
+        }
+    }
+}
+
+fn add_new<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+    let new: Vec<T> = more.into_iter().filter(|item| !list.contains(item)).collect();
+    list.extend(new);
+}

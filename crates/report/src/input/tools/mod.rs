@@ -1,0 +1,72 @@
+//! Other tools' files, told apart by their content.
+
+mod diskmark;
+mod go;
+mod hyperfine;
+mod openssl;
+pub(crate) mod phoronix;
+mod table;
+
+use regex::Regex;
+use workloads::Parser;
+
+use super::sheet::{Sheet, metric_of};
+use crate::data::Data;
+
+const KNOWN: &str = "spectax reads its own results, Phoronix's composite.xml, hyperfine's JSON, Google Benchmark's JSON \
+                     and CSV, Go benchmarks, `bssl speed`, `openssl speed -mr`, fio's JSON, CrystalDiskMark's text, and \
+                     a CSV table with the columns config,workload,value,unit,better";
+
+fn regex(pattern: &str) -> Result<Regex, String> {
+    Regex::new(pattern).map_err(|error| error.to_string())
+}
+
+/// Reads `text`, giving one `Data` for each machine. `as_one` asks for the commands of a hyperfine file to be
+/// workloads of one configuration.
+pub(super) fn read(text: &str, as_one: bool) -> Result<Vec<Data>, String> {
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
+    let has = |pattern: &str| Ok::<_, String>(regex(pattern)?.is_match(text));
+    // Names may hold any of the marks, so each mark is tied to its place in a line.
+    let sheets = if has(r"(?m)^\s*(<\?.*\?>|<!--.*-->)*<PhoronixTestSuite\b")? {
+        vec![phoronix::read(text)?]
+    } else if has(r#"(?m)^\s*\{\s*"fio version""#)? {
+        vec![parsed(Parser::Fio, "fio", text)?]
+    } else if has(r#"(?m)^\s*\{(?s:.*[^\\])?"benchmarks"\s*:\s*\["#)? {
+        vec![parsed(Parser::Gbench, "Google Benchmark", text)?]
+    } else if has(r#"^\s*\{(?s:.*)"results"\s*:\s*\[\s*\{(?s:.*)"(command|mean)"\s*:"#)? {
+        vec![hyperfine::read(text, as_one)?]
+    } else if let Some(header) = table::Header::find(text, &["name", "iterations", "real_time"]) {
+        vec![parsed(Parser::Gbench, "Google Benchmark", &header.as_written("real_time")?)?]
+    } else if let Some(header) = table::Header::find(text, table::NEEDED) {
+        table::read(&header)?
+    } else if has(r#"(?m)^\s*Did \d+ .* operations in \d+us|^\s*\[\s*\{(?s:.*)"numCalls""#)? {
+        vec![parsed(Parser::Bssl, "bssl speed", text)?]
+    } else if has(r"(?m)^\s*\+F\d*:\d+:")? {
+        vec![openssl::read(text)?]
+    } else if has(r"(?m)^\s*CrystalDiskMark \d")? {
+        vec![diskmark::read(text)?]
+    } else if has(r"(?m)^Benchmark\S*\s+\d+\s+[0-9.]")? {
+        vec![go::read(text)?]
+    } else if has(r"(?m)^Benchmark +Time +CPU +Iterations")? {
+        vec![parsed(Parser::Gbench, "Google Benchmark", text)?]
+    } else {
+        return Err(table::near_miss(text).unwrap_or_else(|| format!("this is no file of results; {KNOWN}")));
+    };
+    sheets.into_iter().map(Sheet::finish).collect()
+}
+
+/// A tool that studies can run too. Each of its benchmarks is a workload.
+fn parsed(parser: Parser, tool: &'static str, text: &str) -> Result<Sheet, String> {
+    let mut sheet = Sheet::new(tool);
+    let config = sheet.config("")?;
+    for sample in parser.samples(text).map_err(|why| format!("{tool} {why}"))? {
+        match sample {
+            Ok(mut reading) => {
+                let workload = std::mem::replace(&mut reading.metric, metric_of(&reading.unit));
+                sheet.sample(config, &workload, reading)?;
+            }
+            Err((workload, why)) => sheet.fail(config, &workload, &why),
+        }
+    }
+    Ok(sheet)
+}

@@ -1,0 +1,169 @@
+//! Finds a table in a file as spreadsheets save it: any delimiter, a title above, empty rows, any letter case.
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+use workloads::{Decimal, parse_number};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+/// How far down the header may be.
+const MOST_TITLE_LINES: usize = 100;
+
+/// A table's first row, and the text from there on.
+pub(in super::super) struct Header<'a> {
+    /// As they are written.
+    pub names: Vec<String>,
+    delimiter: u8,
+    text: &'a str,
+    /// The lines above it.
+    above: u64,
+}
+
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+    builder.from_reader(text.as_bytes()).into_records()
+}
+
+/// The cell without quotes that stood after a space, and without the mark that keeps a formula text.
+fn plain(cell: &str) -> &str {
+    let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+}
+
+/// One row, and the number of its line.
+pub(super) struct Row {
+    pub line: u64,
+    cells: StringRecord,
+}
+
+impl Row {
+    pub fn get(&self, column: Option<usize>) -> &str {
+        column.and_then(|column| self.cells.get(column)).map_or("", plain)
+    }
+}
+
+impl<'a> Header<'a> {
+    /// Every way to read each of the first lines as a header.
+    pub fn candidates(text: &'a str) -> impl Iterator<Item = Self> {
+        let starts = text
+            .split_inclusive('\n')
+            .scan(0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)));
+        starts.zip(0..).take(MOST_TITLE_LINES).filter(|((_, line), _)| line.len() < 1 << 16).flat_map(
+            move |((start, line), above)| {
+                DELIMITERS.into_iter().filter_map(move |delimiter| {
+                    let names = records(line, delimiter)
+                        .next()?
+                        .ok()?
+                        .iter()
+                        .map(|name| plain(name).to_owned())
+                        .collect();
+                    Some(Self { names, delimiter, text: &text[start..], above })
+                })
+            },
+        )
+    }
+
+    /// The first row that has all the columns that are `needed`.
+    pub fn find(text: &'a str, needed: &[&str]) -> Option<Self> {
+        Self::candidates(text).find(|header| needed.iter().all(|name| header.column(name).is_some()))
+    }
+
+    /// The place of the column whose name, in lower case and without synonyms, is `name`.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.names.iter().position(|own| key(own) == name)
+    }
+
+    /// The rows below it, but for empty ones and the header again.
+    pub(super) fn rows(&self) -> impl Iterator<Item = Result<Row, String>> {
+        let rows = records(self.text, self.delimiter).skip(1).map(|cells| {
+            let cells = cells.map_err(|error| format!("the table is damaged: {error}"))?;
+            let line = self.above + cells.position().map_or(0, csv::Position::line);
+            if cells.iter().skip(self.names.len()).any(|cell| !cell.is_empty()) {
+                return Err(format!("line {line} has more cells than the header; put quotes round a cell that holds the delimiter"));
+            }
+            Ok(Row { line, cells })
+        });
+        let is_filler = |row: &Row| {
+            row.cells.iter().all(str::is_empty)
+                || row.cells.iter().map(plain).eq(self.names.iter().map(String::as_str))
+        };
+        rows.filter(move |row| !row.as_ref().is_ok_and(is_filler))
+    }
+
+    /// The decimal mark of a column. `1.234` and `1,234` could each be either number, so the other cells decide,
+    /// or else the delimiter does.
+    pub(super) fn decimal(&self, column: Option<usize>) -> Result<Decimal, String> {
+        let (mut shown, mut doubtful) = (None, None);
+        for row in self.rows() {
+            let row = row?;
+            let cell = row.get(column);
+            let mark = match [Decimal::Point, Decimal::Comma].map(|mark| parse_number(cell, Some(mark)).ok())
+            {
+                [Some(_), None] => Decimal::Point,
+                [None, Some(_)] => Decimal::Comma,
+                [Some(point), Some(comma)] if point != comma => {
+                    let mark = if cell.contains(',') { Decimal::Comma } else { Decimal::Point };
+                    let whole = cell.split(['.', ',']).next().unwrap_or_default();
+                    if whole.len() <= 3 && !whole.starts_with('0') {
+                        // Spreadsheets that write a decimal comma put semicolons between the cells.
+                        let usual = matches!(
+                            (self.delimiter, mark),
+                            (b';', Decimal::Comma) | (b',' | b'\t' | b'|', Decimal::Point)
+                        );
+                        doubtful = doubtful.or((!usual).then(|| (row.line, cell.to_owned())));
+                        continue;
+                    }
+                    mark
+                }
+                _ => continue,
+            };
+            let (first, line) = *shown.get_or_insert((mark, row.line));
+            if first != mark {
+                return Err(format!(
+                    "line {line} and line {} (`{cell}`) use different decimal marks",
+                    row.line
+                ));
+            }
+        }
+        match (shown, doubtful) {
+            (Some((mark, _)), _) => Ok(mark),
+            (None, Some((line, cell))) => Err(format!(
+                "line {line}: `{cell}` is ambiguous, as its mark may group thousands; save the numbers without grouping, \
+                 or one of them with another number of decimals"
+            )),
+            (None, None) => Ok(if self.delimiter == b';' { Decimal::Comma } else { Decimal::Point }),
+        }
+    }
+
+    /// The table as a tool would write it: commas between the cells, and points in the `numeric` column.
+    pub fn as_written(&self, numeric: &str) -> Result<String, String> {
+        let column = self.column(numeric);
+        let mark = self.decimal(column)?;
+        let mut table = csv::Writer::from_writer(Vec::new());
+        let named = || (0..self.names.len()).filter(|&index| !self.names[index].is_empty());
+        table
+            .write_record(named().map(|index| key(&self.names[index])))
+            .map_err(|error| error.to_string())?;
+        for row in self.rows() {
+            let row = row?;
+            let cell = |index| match (Some(index) == column, row.get(Some(index))) {
+                (true, cell) => {
+                    parse_number(cell, Some(mark)).map_or(cell.to_owned(), |value| value.to_string())
+                }
+                (false, cell) if cell.eq_ignore_ascii_case("true") => "true".to_owned(),
+                (false, cell) => cell.to_owned(),
+            };
+            table.write_record(named().map(cell)).map_err(|error| error.to_string())?;
+        }
+        Ok(String::from_utf8_lossy(&table.into_inner().map_err(|error| error.to_string())?).into_owned())
+    }
+}
+
+/// A column's name, as spectax knows it.
+pub(super) fn key(name: &str) -> String {
+    let name = name.to_lowercase().replace([' ', '-'], "_");
+    match name.as_str() {
+        "configuration" => "config".to_owned(),
+        "units" => "unit".to_owned(),
+        _ => name,
+    }
+}

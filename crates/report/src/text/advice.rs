@@ -1,0 +1,61 @@
+//! Advice, for people.
+
+use super::Page;
+use crate::words::figures::change;
+use crate::words::{exposures, listed, sections};
+use crate::{Advice, Choice};
+
+/// The advice for each machine.
+pub fn advice(machines: &[Advice]) -> String {
+    let mut page = Page::styled();
+    for one in machines {
+        let place = if machines.len() > 1 { format!("{}: ", one.machine) } else { String::new() };
+        match &one.advice {
+            Some(choice) => chosen(&mut page, &place, one, choice),
+            None => {
+                page.heading(&format!("{place}No advice: {}.", one.reason.as_deref().unwrap_or_default()))
+            }
+        }
+        for (heading, items) in
+            [("Passed over", &one.passed_over), ("Warnings", &one.warnings), ("Bear in mind", &one.notes)]
+        {
+            if !items.is_empty() {
+                page.heading(heading);
+                items.iter().for_each(|item| page.item("- ", item));
+            }
+        }
+    }
+    page.finish()
+}
+
+fn chosen(page: &mut Page, place: &str, advice: &Advice, choice: &Choice) {
+    let (name, current) = (&choice.config, advice.current.as_deref().unwrap_or_default());
+    let asked = listed(advice.protect.iter().map(|boundary| boundary.name()));
+    let kept =
+        if asked.is_empty() { "gives up nothing".to_owned() } else { format!("protects {asked} as well") };
+    if !choice.unprotected.is_empty() {
+        page.heading(&format!("{place}Nothing that was measured protects {asked} against every flaw."));
+    }
+    page.heading(&match &choice.setting {
+        Some(_) => format!("{place}Use `{name}`: it is {} against `{current}`.", change(choice.speed)),
+        None => format!("{place}Keep `{name}`: no verified configuration that {kept} is faster."),
+    });
+    if let Some(setting) = &choice.setting {
+        page.item("setting:   ", setting);
+        if choice.boot.is_some() {
+            page.item("           ", "(in place of the mitigation options on the kernel's command line)");
+        }
+        let lost = exposures(&choice.gives_up);
+        page.item(
+            "gives up:  ",
+            if lost.is_empty() { "no protection against any flaw that the system reports on" } else { &lost },
+        );
+    }
+    for (label, gaps) in [("open:      ", &choice.unprotected), ("not fully: ", &choice.not_fully_protected)]
+    {
+        if !gaps.is_empty() {
+            page.item(label, &exposures(gaps));
+        }
+    }
+    sections::differences(page, &choice.differences, ["now", "advised"]);
+}

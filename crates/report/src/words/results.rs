@@ -1,0 +1,154 @@
+//! The report on any study, as it reads from top to bottom.
+
+use std::collections::HashSet;
+
+use study::presets::SWITCHES;
+
+use super::figures::{digits, quantity, ratio, ratio_cells, verdict};
+use super::{Layout, overview, sections};
+use crate::{Block, ConfigReport, LossMatrix, Report};
+
+/// Each machine, and then all of them side by side.
+pub(crate) fn write(page: &mut dyn Layout, reports: &[Report]) {
+    for report in reports {
+        page.title(&super::title(report, reports.len() > 1));
+        page.line(&super::provenance(report));
+        page.gap();
+        page.line(&report.answer);
+        machine(page, report);
+    }
+    if let Some(matrix) = LossMatrix::of(reports) {
+        overview::matrix(page, &matrix, reports);
+    }
+}
+
+fn machine(page: &mut dyn Layout, report: &Report) {
+    let only_row = overview::has_one_row(report);
+    // With one row, another tool's configurations have nothing to show that the overview lacks.
+    let worth_showing = |config: &&ConfigReport| {
+        report.imported_from.is_empty()
+            || !only_row
+            || report.configs.len() == 1
+            || !config.differences.is_empty()
+    };
+    if let Some(base) = report.base().filter(worth_showing) {
+        sections::config(page, report, base);
+        // Its figures stand beside the others', so only those that no table will show need one here.
+        let shown: HashSet<usize> =
+            report.others().flat_map(|other| &other.results).map(|row| row.index).collect();
+        let costed =
+            |name: &str| report.blocks.iter().any(|block| block.name == name && block.without.is_some());
+        let rest = base.results.iter().filter(|row| !shown.contains(&row.index) && !costed(&row.workload));
+        let rest: Vec<_> = rest
+            .map(|row| vec![row.label.clone(), quantity(row.value, &row.unit), row.rounds.to_string()])
+            .collect();
+        if !rest.is_empty() {
+            page.gap();
+            page.table("nrr", [vec![super::cells(["", "value", "samples"])], rest].concat());
+        }
+    }
+    for config in report.others().filter(worth_showing) {
+        sections::config(page, report, config);
+        comparison(page, config, &|name| name.to_owned());
+    }
+    overview::speeds(page, report);
+    overview::spreads(page, report);
+    overview::attribution(page, report);
+    added_blocks(page, report);
+    sections::left_out(page, report);
+    if report.others().next().is_none() && report.preset.as_deref() == Some(SWITCHES) {
+        what_would_work(page);
+    }
+    sections::caveats(page, report);
+}
+
+/// A configuration's figures against the baseline's. `title` may rename the rows.
+pub(crate) fn comparison(page: &mut dyn Layout, config: &ConfigReport, title: &dyn Fn(&str) -> String) {
+    if config.results.is_empty() {
+        return;
+    }
+    let mut rows = vec![["", "baseline", "this", "speed", "95% interval", ""].map(str::to_owned).to_vec()];
+    for row in &config.results {
+        // A long unit, twice in each row, would leave no room for the rest.
+        let (unit, beside) = if row.unit.len() > 8 {
+            ("", format!(" ({})", row.unit))
+        } else {
+            (row.unit.as_str(), String::new())
+        };
+        let base = row.baseline_value.map_or("-".to_owned(), |value| quantity(value, unit));
+        let label = title(&row.label) + &beside + if row.control { " (control)" } else { "" };
+        rows.push(
+            [&[label, base, quantity(row.value, unit)][..], &ratio_cells(row.ratio), &[verdict(row)]]
+                .concat(),
+        );
+    }
+    let several = config.results.len() > 1;
+    let without_controls =
+        config.geomean_without_controls.filter(|_| config.results.iter().any(|row| row.control));
+    for (label, mean) in [
+        ("geometric mean", config.geomean.map(|mean| mean.ratio).filter(|_| several)),
+        ("without controls", without_controls),
+    ] {
+        rows.extend(mean.map(|mean| {
+            [&[label.to_owned(), String::new(), String::new()][..], &ratio_cells(mean)].concat()
+        }));
+    }
+    page.gap();
+    page.table("nrrrll", rows);
+    if let Some(spread) = config.spread.filter(|_| several) {
+        let [min, q1, median, q3, max] =
+            [spread.min, spread.q1, spread.median, spread.q3, spread.max].map(ratio);
+        page.paragraph(&format!("min {min}, quartiles {q1} {median} {q3}, max {max}"));
+    }
+}
+
+/// The building blocks that were timed against a loop without them.
+pub(crate) fn added_blocks(page: &mut dyn Layout, report: &Report) {
+    let added: Vec<&Block> = report.blocks.iter().filter(|block| block.without.is_some()).collect();
+    if !added.is_empty() {
+        page.heading("Building blocks");
+        blocks(page, &added);
+    }
+}
+
+pub(crate) fn blocks(page: &mut dyn Layout, blocks: &[&Block]) {
+    let head = ["", "ns", "95% interval", "what it is"].map(str::to_owned).to_vec();
+    let rows = blocks.iter().map(|block| {
+        // All three figures to the same decimal place, and none finer than the clock can show.
+        let decimals =
+            digits(block.ns.abs().max(1.0)).split_once('.').map_or(0, |(_, fraction)| fraction.len());
+        let interval =
+            block.low.zip(block.high).map(|(low, high)| format!("{low:.decimals$} to {high:.decimals$}"));
+        let cost = if block.without.is_some() {
+            format!("{:+.decimals$}", block.ns)
+        } else {
+            format!("{:.decimals$}", block.ns)
+        };
+        let plain = match (block.name.as_str(), block.without) {
+            ("retpoline", Some(plain)) => format!(" (a plain one: {} ns)", digits(plain)),
+            _ => String::new(),
+        };
+        vec![
+            block.title.to_owned(),
+            cost,
+            interval.unwrap_or("-".to_owned()),
+            format!("{}{plain}", block.about),
+        ]
+    });
+    page.table("lrlw", std::iter::once(head).chain(rows).collect());
+}
+
+fn what_would_work(page: &mut dyn Layout) {
+    page.heading("Nothing can be switched here for this workload, so there is no comparison.");
+    page.paragraph("What would work:");
+    for way in [
+        "If you can build it, compare compiler hardening: `spectax plan --preset compiler --out study.toml` \
+         writes a study, to which you add your `build`, `binary` and `run`.",
+        "If it has settings of its own, compare them with `env` in a study.",
+        "On a machine with SMT, run as root with --yes to price switching SMT off.",
+        "SSBD, STIBP and IBPB need a CPU or hypervisor that offers them, and a kernel booted with \
+         spec_store_bypass_disable=prctl and spectre_v2_user=prctl.",
+    ] {
+        page.item("- ", way);
+    }
+}

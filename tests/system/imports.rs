@@ -1,0 +1,90 @@
+//! Other tools' results: other people's files, and the output of the tools themselves.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{Sandbox, named};
+
+fn shared() -> PathBuf {
+    Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("results")
+}
+
+fn report(arguments: &str) -> serde_json::Value {
+    let line = format!("cd '{}' && spectax report --format json {arguments}", shared().display());
+    Sandbox::new().sh(&line).exits(0).json()
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn every_published_file_opens_in_every_format() {
+    let sources = fs::read_to_string(shared().join("SOURCES.tsv")).unwrap();
+    let files = Vec::from_iter(sources.lines().skip(1).filter_map(|line| line.split('\t').next()));
+    assert!(files.len() > 10);
+    for file in files {
+        assert!(report(file)["configs"][0]["results"][0]["value"].as_f64().unwrap() > 0.0, "{file}");
+        for format in ["text", "html", "markdown", "csv", "svg", "benchstat", "phoronix"] {
+            let text = Sandbox::new()
+                .spectax(&format!("report '{}' --format {format}", shared().join(file).display()))
+                .exits(0)
+                .stdout;
+            assert!(
+                format != "text"
+                    || text.lines().all(|line| line.chars().count() <= 80 || !line.trim().contains(' ')),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn haswells_null_system_call_keeps_a_seventh_of_its_speed() {
+    let report = report(
+        "off=gbench-csv-haswell-off.csv mitigations=auto=gbench-csv-haswell-auto.csv gbench-csv-haswell-nopti-mds-off.csv",
+    );
+    let row = &named(&report["configs"], "mitigations=auto")["results"][0];
+    assert_eq!((row["workload"].as_str(), row["low"].as_f64()), (Some("syscall_sys_ni_syscall"), None));
+    assert_eq!(format!("{:.3}", row["ratio"].as_f64().unwrap()), "0.131");
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn phoronixs_failures_are_named_and_left_out_of_both_means() {
+    let report = report("pts-v10-gvn-o3.xml pts-v10-newgvn-o3-failures.xml");
+    let counted = |config: usize| {
+        report["configs"][config]["results"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|row| row["in_mean"] == true)
+            .count()
+    };
+    assert_eq!(report["failures"].as_array().unwrap().len(), 7 + 19);
+    assert!(counted(0) == counted(1) && counted(0) > 50);
+}
+
+#[test]
+fn the_tools_own_output_opens() {
+    let sandbox = Sandbox::new();
+    let report = |line: &str| {
+        sandbox.sh(&format!("({line}) > out && spectax report out --format json")).exits(0).json()
+    };
+
+    let timed = report("hyperfine -N -r 4 --export-json h.json 'sleep 0.01' 'sleep 0.2' >&2 && cat h.json");
+    assert_eq!(named(&timed["configs"], "sleep 0.2")["geomean"]["verdict"], "slower");
+
+    let rows =
+        report("openssl speed -mr -seconds 1 -bytes 64 sha256 rsa2048 2>&1")["configs"][0]["results"].clone();
+    assert_eq!(
+        [&rows[0]["workload"], &rows[0]["metric"], &rows[1]["metric"], &rows[2]["metric"]],
+        ["sha256", "64 bytes", "sign", "verify"]
+    );
+    assert!(rows[2]["value"].as_f64() > rows[1]["value"].as_f64());
+
+    let rows = report("fio --name=mixed --rw=randrw --size=1M --output-format=json")["configs"][0]["results"]
+        .clone();
+    assert_eq!(
+        [&rows[0]["workload"], &rows[1]["workload"], &rows[1]["unit"]],
+        ["mixed read", "mixed write", "IOPS"]
+    );
+}
