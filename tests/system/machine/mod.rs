@@ -39,7 +39,7 @@ impl<'a> Machine<'a> {
         let flash = "-drive if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE.fd \
                      -drive if=pflash,format=raw,snapshot=on,file=/usr/share/OVMF/OVMF_VARS.fd";
         let line = format!(
-            "exec qemu-system-x86_64 -accel tcg -cpu Skylake-Client -m 1G -display none -vga none -monitor stdio {} \
+            "exec qemu-system-x86_64 -accel tcg -cpu EPYC-Rome -m 1G -display none -monitor stdio {} \
              -serial file:{name}.console -drive file={image}/disk,format=raw,if=virtio,snapshot=on \
              -nic user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22",
             if firmware == Firmware::Uefi { flash } else { "" }
