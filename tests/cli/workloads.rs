@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{RUN, Sandbox, assert_near, named};
+use crate::support::{RUN, Sandbox, assert_near, named, wait_until};
 
 fn study(workloads: &str) -> Sandbox {
     Sandbox::with_study(&format!("rounds = 1\nconfig = [{{ name = 'a' }}]\n{workloads}"))
@@ -119,4 +119,23 @@ fn repeats_fill_the_time_and_become_one_sample() {
     );
     assert_near(&rows(&sandbox.spectax(RUN).exits(0).json())[0]["value"], 4.0);
     assert_eq!(sandbox.read("runs").len(), 4);
+}
+
+#[test]
+fn a_folder_is_removed_after_a_crash_and_never_while_in_use() {
+    let run = "echo data > file; echo $PPID > $STUDY_DIR/agent; echo $$ > $STUDY_DIR/pids; exec sleep 600";
+    let sandbox = study(&format!("workload = [{{ folder = 'disk', dir = 'drive', run = '{run}' }}]"));
+    sandbox.write("drive/spectax-work-mine/kept", "the user's");
+    let mut running = sandbox.spawn(RUN);
+    wait_until(|| !sandbox.read("pids").is_empty());
+    let files = || sandbox.sh("find drive -name file").stdout.lines().count();
+    sandbox.spectax("restore").exits(0);
+    assert_eq!(files(), 1);
+
+    sandbox.sh(&format!("kill -STOP {0}; kill -KILL $(cat agent) {0}", running.id())).exits(0);
+    running.wait().unwrap();
+    wait_until(|| !sandbox.any_alive());
+    assert_eq!(files(), 1);
+    sandbox.sh("cd / && spectax restore").exits(0).says("drive/spectax-work-");
+    assert_eq!(sandbox.sh("find drive -type f").stdout, "drive/spectax-work-mine/kept\n");
 }

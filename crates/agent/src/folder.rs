@@ -168,3 +168,17 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 fn clear(parent: &Path) {
     entries(parent).for_each(|entry| _ = remove_abandoned(&entry));
 }
+
+/// Removes the folders of this user's dead agents, wherever they are. Returns what it did.
+pub(crate) fn clear_leftovers() -> Vec<String> {
+    let mut done = Vec::new();
+    for note in notes().iter().flat_map(|notes| entries(notes)) {
+        let Ok(folder) = fs::read_to_string(&note).map(PathBuf::from) else { continue };
+        done.extend(remove_abandoned(&folder));
+        // A reboot has emptied a RAM disk. A drive that is not mounted keeps its note.
+        if folder.parent().is_some_and(is_in_memory) && !folder.with_extension(LOCK).exists() {
+            let _ = fs::remove_file(note);
+        }
+    }
+    done
+}

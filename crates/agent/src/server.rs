@@ -147,6 +147,7 @@ impl Agent {
             Request::Restore => {
                 self.put_back()?;
                 let mut undone = scratch::clear_leftovers()?;
+                undone.extend(crate::folder::clear_leftovers());
                 if self.switch.is_none() {
                     undone.extend(Switch::recover(&self.host)?);
                 }
