@@ -100,7 +100,7 @@ fn a_host_is_checked_loaded_from_here_and_refused_where_a_boot_would_stick() {
     crate::support::assert_near(&report["configs"][0]["results"][0]["value"], 7.0);
     assert_eq!((report["machine"]["host"].as_str(), machine.fingerprint()), (Some("machine"), before));
 
-    let on_lvm = "export DM_DISABLE_UDEV=1 && truncate -s 40M /pv && vgcreate -q vg $(losetup -f --show /pv) && lvcreate -q -l 100%FREE -n boot vg && \
+    let on_lvm = "export DM_DISABLE_UDEV=1 && modprobe -a loop dm-mod && truncate -s 40M /pv && vgcreate -q vg $(losetup -f --show /pv) && lvcreate -q -l 100%FREE -n boot vg && \
         mkfs.ext2 -q /dev/vg/boot && mount /dev/vg/boot /mnt && cp /boot/grub/grub* /mnt && mount --bind /mnt /boot/grub";
     machine.ssh(&format!("sudo sh -c '{on_lvm}'")).exits(0);
     sandbox.spectax("plan study.toml").exits(1).says("lies on lvm");

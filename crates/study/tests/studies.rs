@@ -101,7 +101,7 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         ("margin = \"5%\"", "margin = 5", "write it as \"2%\""),
         ("time = \"1m 30s\"", "rounds = 0", "from 1 to"),
         ("time = \"1m 30s\"", "time = \"soon\"", "such as \"30s\""),
-        ("kind = \"local\"", "kind = \"qemu\"", "does not support `qemu`"),
+        ("kind = \"local\"", "kind = \"quemu\"", "did you mean `qemu`?"),
         ("name = \"b\"", "name = \"a\"", "give each its own name"),
         ("name = \"b\"", "name = \u{201c}b\u{201d}", "straight quotes"),
         ("smt = \"off\"", "smt = \"of\"", "did you mean `off`?"),
