@@ -1,6 +1,7 @@
 //! `spectax list`
 
 use anyhow::Result;
+use mitigations::System;
 use mitigations::policy::{Modifier, Part};
 use mitigations::process::Control;
 use report::text::Page;
@@ -96,10 +97,11 @@ fn presets(session: &mut Session) -> Result<Vec<Entry>> {
         let usable = compares || study.workloads.iter().any(Workload::is_block);
         let lacking = (!usable).then(|| "this machine has none of its settings".to_owned());
         let unbootable = if study.boots() { reboot_obstacle(session)? } else { None };
+        let guest = if cfg!(target_os = "linux") { "only with --guest, as " } else { "" };
         entries.push(entry(
             preset.name,
             preset.about,
-            lacking.or(unbootable.map(|why| format!("only with --guest, as {why}"))),
+            session.misplaced(&study).or(lacking).or(unbootable.map(|why| format!("{guest}{why}"))),
         ));
     }
     Ok(entries)
@@ -158,6 +160,9 @@ fn settings(session: &mut Session) -> Result<Vec<Entry>> {
         ));
     }
     let other_way = Config { smt: Some(session.machine().smt.active != Some(true)), ..optional };
+    let system = session.machine().system();
+    let only_on =
+        |wanted: bool, names| (!wanted).then(|| format!("it is for {names}, and this machine runs {system}"));
     let no_compiler = session.compiler(None)?.err();
     entries.extend([
         entry(
@@ -168,7 +173,18 @@ fn settings(session: &mut Session) -> Result<Vec<Entry>> {
         entry(
             "boot",
             "kernel parameters, with a reboot of this machine; a guest needs none",
-            reboot_obstacle(session)?,
+            only_on(matches!(system, System::Linux | System::FreeBsd), "Linux and FreeBSD")
+                .or(reboot_obstacle(session)?),
+        ),
+        entry(
+            "sysctl",
+            "kernel variables, while the machine runs",
+            only_on(system != System::Windows, "Linux and the BSDs"),
+        ),
+        entry(
+            "registry",
+            "Windows's mitigations, with a restart of this machine",
+            only_on(system == System::Windows, "Windows").or(reboot_obstacle(session)?),
         ),
         entry("manual", "a step by hand, such as a firmware update", None),
         entry("env", "environment variables", None),

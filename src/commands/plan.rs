@@ -8,9 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use mitigations::boot::{self, Line};
+use mitigations::{System, windows};
 use report::text::{Page, count};
 use runner::{DEFAULT_TIME, FEWEST_ROUNDS, Preview, Request, Schedule, Session};
-use study::presets::EACH;
+use study::presets::{EACH, Preset};
 use study::{CURRENT, Config, Span, Study, Workload};
 
 use super::choice::Choice;
@@ -85,8 +86,8 @@ fn save(study: &Study, path: &Path) -> Result<()> {
 fn describe(session: &mut Session, request: &Request, place: &str) -> Result<(String, u8)> {
     let study = &session.completed(request.study.clone());
     let mut preview = session.preview(study)?;
-    let schedule = study
-        .boots()
+    let misplaced = session.misplaced(study);
+    let schedule = (study.boots() && misplaced.is_none())
         .then(|| session.schedule(study, &|config| preview.blocks(study, config)))
         .transpose()?;
     for (config, forecast) in study.configs.iter().zip(&mut preview.configs) {
@@ -95,7 +96,7 @@ fn describe(session: &mut Session, request: &Request, place: &str) -> Result<(St
         }
     }
 
-    let mut page = Page::default();
+    let (mut page, linux) = (Page::default(), session.machine().system() == System::Linux);
     page.line(&format!("{}, on {place}:", study.name));
     page.line(&report::status::describe(session.machine()));
     page.heading("Configurations");
@@ -106,10 +107,11 @@ fn describe(session: &mut Session, request: &Request, place: &str) -> Result<(St
     );
     page.heading("Changes to the machine");
     let obstacle = schedule.as_ref().and_then(|schedule| schedule.obstacle.as_ref());
-    if let Some(why) = obstacle {
-        page.paragraph(&format!(
-            "This study cannot run here as it is: {why}. With --guest, a guest is booted instead."
-        ));
+    if let Some(why) = &misplaced {
+        page.paragraph(&format!("This study cannot run here: {why}."));
+    } else if let Some(why) = obstacle {
+        let guest = if linux { " With --guest, a guest is booted instead." } else { "" };
+        page.paragraph(&format!("This study cannot run here as it is: {why}.{guest}"));
     } else if session.changes_machine(study) {
         page.paragraph("These need a yes, and are undone afterwards:");
         changes(session, study, schedule.as_ref()).iter().for_each(|change| page.item("- ", change));
@@ -137,6 +139,10 @@ fn describe(session: &mut Session, request: &Request, place: &str) -> Result<(St
     for step in study.stages().into_iter().flatten() {
         page.item("- ", &format!("The run stops once, for this step by hand: {step}"));
     }
+    if let Some(note) = request.preset.as_deref().and_then(|name| Preset::find(name)?.note()) {
+        page.gap();
+        page.paragraph(note);
+    }
     if request.preset.as_deref() == Some(EACH) {
         page.gap();
         page.paragraph(&format!(
@@ -152,7 +158,7 @@ fn describe(session: &mut Session, request: &Request, place: &str) -> Result<(St
     let mut all =
         configs.chain(study.workloads.iter().map(|workload| workload.optional).zip(&preview.workloads));
     // A proposal of spectax's own is no failure where it cannot run.
-    let blocked = obstacle.is_some() && request.preset.as_deref() != Some(EACH);
+    let blocked = misplaced.is_some() || obstacle.is_some() && request.preset.as_deref() != Some(EACH);
     Ok((
         page.finish(),
         NO * u8::from(blocked || all.any(|(optional, obstacle)| !optional && obstacle.is_some())),
@@ -187,6 +193,10 @@ fn config_row(session: &Session, study: &Study, config: &Config, obstacle: &Opti
         });
         text += &format!("\nleaves open: {}", Vec::from_iter(each).join(", "));
     }
+    let opened = windows::Request::parse(&config.registry).map(|request| request.opens()).unwrap_or_default();
+    if !opened.is_empty() {
+        text += &format!("\nleaves open: {}", opened.join(", "));
+    }
     vec![name, with_obstacle(text, config.optional, obstacle)]
 }
 
@@ -203,6 +213,9 @@ pub fn changes(session: &Session, study: &Study, schedule: Option<&Schedule>) ->
     });
     let each = study.configs.iter().filter_map(|config| {
         let boot = (study.boots() && config.name != CURRENT).then(|| match config.boot_part().summary() {
+            _ if !config.needs_boot() && session.machine().system() != System::Linux => {
+                "boot as it is".to_owned()
+            }
             _ if !config.needs_boot() => "boot with the kernel's defaults".to_owned(),
             summary => summary,
         });

@@ -87,7 +87,7 @@ pub fn run(arguments: &Run) -> Result<u8> {
             "The machine reboots now. The study goes on by itself, and writes to {}.",
             log.display()
         ));
-        say("To cancel it at any time: sudo spectax restore");
+        say(&format!("To cancel it at any time: {}", runner::CANCEL));
         return Ok(0);
     }
     let outcomes = survivors(outcomes, &hosts, &mut status)?;

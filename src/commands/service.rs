@@ -1,17 +1,20 @@
 //! The parts that spectax plays for itself, and that nobody types.
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
 use anyhow::Result;
 use clap::Subcommand;
+use runner::{Continuation, Error, Event};
 
 #[derive(Subcommand)]
 pub enum Service {
     #[command(name = agent::protocol::AGENT_COMMAND, hide = true)]
     Agent,
-    #[cfg(target_os = "linux")]
-    #[command(name = agent::boot::GUARD_COMMAND, hide = true)]
+    #[command(name = agent::protocol::GUARD_COMMAND, hide = true)]
     Guard,
-    #[cfg(target_os = "linux")]
-    #[command(name = agent::boot::RESUME_COMMAND, hide = true)]
+    #[command(name = agent::protocol::RESUME_COMMAND, hide = true)]
     Resume {
         #[command(flatten)]
         shown: super::report::Shown,
@@ -21,32 +24,20 @@ pub enum Service {
 pub fn serve(service: Service) -> Result<()> {
     match service {
         Service::Agent => agent::serve(),
-        #[cfg(target_os = "linux")]
-        Service::Guard => agent::boot::guard(),
-        #[cfg(target_os = "linux")]
+        Service::Guard => agent::guard(),
         Service::Resume { shown } => resume(&shown),
     }
 }
 
 /// Goes on with a study of this machine after a boot, as whoever started it, and with a log for a terminal.
-#[cfg(target_os = "linux")]
 fn resume(shown: &super::report::Shown) -> Result<()> {
-    use std::os::unix::fs::OpenOptionsExt;
-
-    use runner::{Continuation, Error, Event};
-
-    let continuation = Continuation::read(&agent::boot::resume_text()?)?;
+    let continuation = Continuation::read(&agent::resume_text()?)?;
     let path = Continuation::log_of(&continuation.out);
-    let no_link = rustix::fs::OFlags::NOFOLLOW.bits().cast_signed();
-    let log = std::fs::File::options().create(true).append(true).custom_flags(no_link).open(&path)?;
-    rustix::stdio::dup2_stdout(&log).and_then(|()| rustix::stdio::dup2_stderr(&log))?;
+    print_to(&path)?;
     for (name, value) in &continuation.starter.env {
         // SAFETY: no other thread has started yet.
         unsafe { std::env::set_var(name, value) };
     }
-    // Not every machine has `wall`, and the log says the same.
-    let announce =
-        |text: &str| drop(std::process::Command::new("wall").arg(format!("spectax: {text}")).output());
     announce("a study is measuring this machine, and will reboot it; `sudo spectax restore` cancels it");
     let mut progress = crate::progress::Progress::new(None);
     let outcome = continuation.resume(&mut |event| {
@@ -60,4 +51,32 @@ fn resume(shown: &super::report::Shown) -> Result<()> {
     }
     announce(&format!("the study has ended; see {}", path.display()));
     super::run::conclude(&[outcome?], shown).map(drop)
+}
+
+#[cfg(unix)]
+fn print_to(log: &Path) -> io::Result<()> {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    let no_link = rustix::fs::OFlags::NOFOLLOW.bits().cast_signed();
+    let log = File::options().create(true).append(true).custom_flags(no_link).open(log)?;
+    Ok(rustix::stdio::dup2_stdout(&log).and_then(|()| rustix::stdio::dup2_stderr(&log))?)
+}
+
+#[cfg(windows)]
+fn print_to(log: &Path) -> io::Result<()> {
+    use std::os::windows::io::IntoRawHandle;
+
+    use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
+
+    let log = File::options().create(true).append(true).open(log)?.into_raw_handle();
+    // SAFETY: the handle stays open for as long as the process lives.
+    let set = [STD_OUTPUT_HANDLE, STD_ERROR_HANDLE].map(|stream| unsafe { SetStdHandle(stream, log) });
+    if set.contains(&0) { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// Not every machine has `wall`, and the log says the same.
+fn announce(text: &str) {
+    if cfg!(unix) {
+        let _ = std::process::Command::new("wall").arg(format!("spectax: {text}")).output();
+    }
 }

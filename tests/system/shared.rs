@@ -65,6 +65,45 @@ fn every_linux_capture_reads_correctly() {
 
 #[test]
 #[ignore = "needs SPECTAX_SHARED"]
+fn every_windows_capture_reads_correctly() {
+    let folder = Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("captures");
+    let sources = fs::read_to_string(folder.join("SOURCES.tsv")).unwrap();
+    // Model-labelled, from each capture's own sentences.
+    let wanted = [
+        (
+            "speccontrol-intel-1.txt",
+            "l1tf=not-affected mds=not-affected meltdown=not-affected mmio_stale_data=vulnerable \
+             spec_store_bypass=vulnerable spectre_v2=mitigated",
+        ),
+        (
+            "speccontrol-intel-2.txt",
+            "l1tf=mitigated meltdown=mitigated spec_store_bypass=vulnerable spectre_v2=mitigated",
+        ),
+    ];
+    assert_eq!(sources.matches("\tspeccontrol\t").count(), wanted.len());
+    for (name, states) in wanted {
+        let (sandbox, text) = (Sandbox::new(), fs::read_to_string(folder.join(name)).unwrap());
+        let (sentences, properties) = text.split_at(text.find("BTIHardwarePresent").unwrap());
+        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let saved = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
+        for form in [text.as_bytes(), sentences.as_bytes(), properties.as_bytes(), &saved] {
+            sandbox.write("capture", form);
+            let status = sandbox.spectax("status --format json --from capture").exits(0).json();
+            let flaws = status["vulnerabilities"].as_array().unwrap().iter();
+            let found = Vec::from_iter(
+                flaws.map(|flaw| format!("{}={}", flaw["name"], flaw["state"]).replace('"', "")),
+            );
+            assert_eq!(
+                (found.join(" ").as_str(), status["os"].as_str()),
+                (states, Some("Windows")),
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
 fn real_output_of_both_tools_is_parsed() {
     let folder = Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("results");
     let read = |parser: Parser, name| parser.read(&fs::read_to_string(folder.join(name)).unwrap()).unwrap();

@@ -1,8 +1,7 @@
 //! A second agent without root, which builds and runs workloads for one that has it.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{ChildStdin, Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::process::ChildStdin;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -11,20 +10,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::os;
-use crate::protocol::{AGENT_COMMAND, Account, Request};
+use crate::protocol::{Account, Request};
 
 /// This process's user and environment.
 pub fn account() -> Account {
-    let mut groups = vec![rustix::process::getgid()];
-    groups.extend(rustix::process::getgroups().unwrap_or_default());
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         name.into_string().ok().zip(value.into_string().ok())
     };
-    Account {
-        user: rustix::process::geteuid().as_raw(),
-        groups: groups.into_iter().map(|group| group.as_raw()).collect(),
-        env: std::env::vars_os().filter_map(text).collect(),
-    }
+    Account { env: std::env::vars_os().filter_map(text).collect(), ..os::identity() }
 }
 
 pub(crate) struct Deputy {
@@ -34,30 +27,7 @@ pub(crate) struct Deputy {
 
 impl Deputy {
     pub fn start(account: &Account) -> Result<Self> {
-        // The shell leaves at once, so the deputy is not among the processes that a workload is cleared of.
-        let mut shell = Command::new("/bin/sh");
-        shell
-            .args(["-c", r#"exec 3<&0; "$@" <&3 3<&- &"#, "sh"])
-            .arg(std::env::current_exe()?)
-            .arg(AGENT_COMMAND);
-        shell.env_clear().envs(&account.env).current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped());
-        let (user, groups) = (account.user, account.groups.clone());
-        let group = *groups.first().context("the user has no group")?;
-        // SAFETY: between fork and exec, the closure makes system calls on memory that it owns.
-        unsafe {
-            shell.pre_exec(move || {
-                let failed = libc::setgroups(groups.len() as _, groups.as_ptr()) != 0
-                    || libc::setgid(group) != 0
-                    || libc::setuid(user) != 0;
-                if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
-            })
-        };
-        let (input, output) = os::detached(|| {
-            let mut child = shell.spawn()?;
-            let pipes = (child.stdin.take(), child.stdout.take());
-            child.wait().map(|_| pipes)
-        })
-        .with_context(|| format!("cannot start a process as user {user}"))?;
+        let (input, output) = os::start_as(account)?;
         let (sender, answers) = mpsc::channel();
         let lines = output.into_iter().flat_map(|output| BufReader::new(output).lines());
         thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io;
 use std::path::PathBuf;
 use std::process::{self, ExitStatus, Stdio};
 use std::sync::Arc;
@@ -12,17 +11,12 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
 use mitigations::Machine;
-use rustix::process::{Pid, Signal};
 use study::{Command, Config, Span};
 
-use crate::gate::Gate;
-use crate::os::{self, Children, Requests};
+use crate::os::{self, Children, Pid, Requests, Signal};
 use crate::output::{self, Output};
 use crate::protocol::Fault;
-
-const SHELL: &str = "/bin/sh";
 
 /// How processes are started.
 #[derive(Clone, Default)]
@@ -39,13 +33,9 @@ impl Launch {
         Self { cwd: None, env, requests: Requests::new(&config.process, machine) }
     }
 
-    fn prepare(&self, command: &Command) -> process::Command {
-        let (program, arguments) = match command {
-            Command::Shell(line) => (SHELL, vec!["-c".to_owned(), line.clone()]),
-            Command::Words(words) => (words[0].as_str(), words[1..].to_vec()),
-        };
-        let mut prepared = process::Command::new(program);
-        prepared.args(arguments).envs(&self.env).stdin(Stdio::null()).process_group(0);
+    pub fn prepare(&self, command: &Command) -> process::Command {
+        let mut prepared = os::command(command, self);
+        prepared.envs(&self.env).stdin(Stdio::null());
         if let Some(cwd) = &self.cwd {
             prepared.current_dir(cwd).env("PWD", cwd);
         }
@@ -122,17 +112,12 @@ impl Runner {
     pub fn start(step: Step, launch: &Launch) -> Result<Started, Failed> {
         let spawn = || -> io::Result<Started> {
             let (output, [stdout, stderr]) = Output::open(step.keep)?;
-            let gated = Gate::around(step.command)?;
-            let mut command = launch.prepare(gated.as_ref().map_or(step.command, |(_, command)| command));
-            command.stdout(stdout).stderr(stderr);
-            let (child, at) = match gated {
-                Some((gate, _)) => gate.spawn(command, step.timeout)?,
-                None => {
-                    let at = Instant::now();
-                    (command.spawn()?, at)
-                }
-            };
-            Ok(Started { pid: Pid::from_child(&child), output, at })
+            let (pid, at) = os::spawn(step.command, step.timeout, |command| {
+                let mut prepared = launch.prepare(command);
+                prepared.stdout(stdout).stderr(stderr);
+                prepared
+            })?;
+            Ok(Started { pid, output, at })
         };
         spawn().map_err(|error| {
             let message = match &launch.cwd {
@@ -172,32 +157,13 @@ impl Runner {
             exit => Err(failed(&exit.map_or("was lost".to_owned(), ending), Some(output), false)),
         }
     }
-
-    /// The `/proc/PID/status` and the environment of a process started as `launch` says.
-    pub fn probe(&mut self, launch: &Launch) -> Result<(String, BTreeMap<String, String>)> {
-        let mut probe = launch.prepare(&Command::Shell("echo; read line".to_owned()));
-        let spawned = probe.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        let mut child = spawned.with_context(|| format!("cannot start {SHELL}"))?;
-        // Once it prints, the kernel has finished loading it.
-        let loaded = child.stdout.as_mut().map_or(Ok(()), |stdout| stdout.read_exact(&mut [0]));
-        let pid = Pid::from_child(&child);
-        let seen = loaded.and_then(|()| Ok((os::process_status(pid)?, os::process_environment(pid)?)));
-        child.kill()?;
-        child.wait()?;
-        seen.with_context(|| format!("cannot observe {SHELL} under this configuration"))
-    }
 }
 
 /// How a process ended, to follow its name in a sentence.
 pub(crate) fn ending(exit: ExitStatus) -> String {
-    match (exit.code(), exit.signal()) {
-        (Some(code), _) => format!("exited with status {code}"),
-        (None, signal) => {
-            format!(
-                "was killed by {}",
-                signal.and_then(signal_hook::low_level::signal_name).unwrap_or("a signal")
-            )
-        }
+    match exit.code() {
+        Some(code) => format!("exited with status {code}"),
+        None => format!("was killed by {}", os::killer(exit).unwrap_or("a signal")),
     }
 }
 

@@ -5,36 +5,47 @@
 //! the workload and puts the machine back.
 
 #[cfg(target_os = "linux")]
-pub mod boot;
+mod boot;
 mod builds;
 mod census;
+#[cfg(any(target_arch = "x86_64", not(target_os = "linux")))]
+mod cpuid;
 mod deputy;
+#[cfg(not(target_os = "linux"))]
+mod elsewhere;
 mod exec;
 mod folder;
-mod gate;
 #[cfg(target_os = "linux")]
 pub mod guest;
 mod input;
-mod linux;
 mod measure;
 mod needs;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(any(target_os = "freebsd", target_os = "dragonfly"), path = "bsd/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod os;
 mod output;
+mod platform;
 mod programs;
 mod proof;
 pub mod protocol;
+pub mod restarts;
 mod scratch;
 mod server;
 mod settle;
 mod steering;
+mod switch;
+#[cfg(unix)]
+mod unix;
 mod variables;
 
-#[cfg(target_os = "linux")]
-use linux as os;
-
 pub use deputy::account;
-pub use server::serve;
+pub use os::{guard, resume_text};
+pub use platform::{Platform, Threads};
+pub use restarts::Restarts;
+pub use server::{serve, serve_on};
 
 /// The machine that this process runs on.
 pub fn machine() -> mitigations::Machine {
-    os::Host::default().machine()
+    os::host().machine()
 }

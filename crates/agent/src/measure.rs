@@ -4,7 +4,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::process::Signal;
 use study::{Command, Span, Workload};
 use workloads::{Builtin, Kind, PROGRAM_BINARY, Reading};
 
@@ -63,7 +62,7 @@ pub(crate) fn host(
 pub(crate) fn command_of(builtin: &Builtin) -> Command {
     Command::Words(match builtin.kind {
         Kind::Program(_) => vec![format!("./{PROGRAM_BINARY}")],
-        _ => [os::OWN_PROGRAM, BUILTIN_COMMAND, builtin.name].map(str::to_owned).into(),
+        _ => [&os::own_program(), BUILTIN_COMMAND, builtin.name].map(str::to_owned).into(),
     })
 }
 
@@ -157,7 +156,7 @@ impl<'a> Session<'a> {
     fn run(&mut self, step: Step) -> Result<Finished, Failed> {
         self.runner
             .run(step, &self.launch)
-            .inspect(|finished| os::signal_leftovers(finished.pid, Signal::KILL))
+            .inspect(|finished| os::signal_leftovers(finished.pid, os::Signal::KILL))
     }
 
     fn prepare(&mut self) -> Result<(), Failed> {

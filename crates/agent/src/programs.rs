@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSection, SectionKind};
@@ -16,6 +14,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::builds::binaries;
 use crate::exec::Launch;
 use crate::measure::command_of;
+use crate::os;
 use crate::protocol::Job;
 
 /// Files that are programs without being executable.
@@ -24,12 +23,9 @@ const SCRIPTS: &[&str] = &[
     "sql", "tcl", "ts", "wasm",
 ];
 
-/// Changes whenever a file's content may have.
-type Stamp = (u64, u64, i64, i64);
-
 #[derive(Default)]
 pub(crate) struct Digests {
-    files: HashMap<PathBuf, (Stamp, String)>,
+    files: HashMap<PathBuf, ([i128; 4], String)>,
     /// The shared libraries in each build folder.
     libraries: HashMap<PathBuf, Vec<String>>,
 }
@@ -72,7 +68,7 @@ impl Digests {
 
     fn digest(&mut self, path: &Path, build: Option<&Path>) -> io::Result<String> {
         let found = fs::metadata(path).ok().filter(Metadata::is_file).ok_or(io::ErrorKind::NotFound)?;
-        let stamp = (found.ino(), found.size(), found.ctime(), found.ctime_nsec());
+        let stamp = os::stamp(&found);
         if let Some((_, digest)) = self.files.get(path).filter(|(known, _)| *known == stamp) {
             return Ok(digest.clone());
         }
@@ -100,7 +96,7 @@ fn hash_built(bytes: &[u8], folder: &Path, hasher: &mut Xxh3) {
     let sections = object::File::parse(bytes)
         .map(|file| file.sections().filter(loaded).filter_map(|s| s.data().ok()).collect());
     let parts: Vec<&[u8]> = sections.ok().filter(|parts: &Vec<_>| !parts.is_empty()).unwrap_or(vec![bytes]);
-    let name = folder.as_os_str().as_bytes();
+    let name = folder.as_os_str().as_encoded_bytes();
     for mut part in parts {
         while let Some(at) = memchr::memmem::find(part, name) {
             hasher.update(&part[..at]);
@@ -136,7 +132,8 @@ fn inherited_variables(command: &Command, launch: &Launch) -> Vec<(String, Strin
     let names = line.split('$').skip(1).filter_map(|rest| {
         rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
     });
-    let digest = |name| xxhash_rust::xxh3::xxh3_64(std::env::var_os(name).unwrap_or_default().as_bytes());
+    let digest =
+        |name| xxhash_rust::xxh3::xxh3_64(std::env::var_os(name).unwrap_or_default().as_encoded_bytes());
     let inherited = names.filter(|name| {
         !name.is_empty() && !launch.env.contains_key(*name) && !matches!(*name, "PWD" | "OLDPWD")
     });
@@ -168,7 +165,7 @@ fn resolve(word: &str, cwd: &Path, launch: &Launch) -> Option<PathBuf> {
     let path = cwd.join(&expanded);
     let script =
         path.extension().is_some_and(|ending| SCRIPTS.iter().any(|known| ending.eq_ignore_ascii_case(known)));
-    if path.metadata().is_ok_and(|found| found.is_file() && (script || found.mode() & 0o111 != 0)) {
+    if path.metadata().is_ok_and(|found| found.is_file() && (script || os::is_executable(&found))) {
         return Some(path);
     }
     which::which_in(expanded, variable("PATH", launch), cwd).ok()

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mitigations::Machine;
 use mitigations::boot::Booted;
 use mitigations::compiler::Mark;
 use mitigations::process::{Control, Effect};
+use mitigations::{Machine, Readings};
 use serde::{Deserialize, Serialize};
 use study::results::Programs;
 use study::{Config, Workload};
@@ -20,6 +20,10 @@ pub use crate::steering::{Charge, Readiness, Standing, Steer, Wish};
 pub const AGENT_COMMAND: &str = "agent";
 /// The subcommand that makes spectax a built-in workload.
 pub const BUILTIN_COMMAND: &str = "builtin";
+/// The subcommand that makes spectax the guard.
+pub const GUARD_COMMAND: &str = "guard";
+/// The subcommand that takes up a run on its own machine after a boot.
+pub const RESUME_COMMAND: &str = "resume";
 
 /// A request to the agent.
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,6 +77,8 @@ pub struct Setting {
     pub config: Config,
     /// The environment variables to observe.
     pub watch: Vec<String>,
+    /// The sysctls to observe, besides those that show the system's mitigations.
+    pub sysctls: Vec<String>,
 }
 
 /// A workload under a configuration.
@@ -128,8 +134,19 @@ pub struct Seen {
     pub process: Effects,
     /// Those of the watched variables that it had.
     pub env: BTreeMap<String, String>,
-    /// What the system said, if it refused a machine-wide request.
+    /// What came of the requests for the whole machine.
+    pub switched: Switched,
+}
+
+/// What came of the requests for the whole machine.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Switched {
+    /// What the system said, if it refused one.
     pub refusal: Option<String>,
+    /// The sysctls that were written, since their owner has them otherwise.
+    pub written: Vec<String>,
+    /// The sysctls that were to be observed, and those that show the system's mitigations.
+    pub sysctls: Readings,
 }
 
 /// A command that gave no result.

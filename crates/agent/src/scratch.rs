@@ -4,7 +4,6 @@
 //! if the agent is killed outright, a later one can tell exactly what was left behind.
 
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -21,7 +20,8 @@ pub(crate) struct Scratch(Option<(PathBuf, File)>);
 
 fn temporary_folder() -> Result<PathBuf> {
     let folder = std::env::temp_dir();
-    folder.canonicalize().with_context(|| format!("cannot use the temporary folder {}", folder.display()))
+    dunce::canonicalize(&folder)
+        .with_context(|| format!("cannot use the temporary folder {}", folder.display()))
 }
 
 impl Scratch {
@@ -30,28 +30,11 @@ impl Scratch {
             Some(made) => made,
             None => {
                 let parent = temporary_folder()?;
-                Self::create(&parent)
+                os::create_held(&parent, PREFIX)
                     .with_context(|| format!("cannot create a folder in {}", parent.display()))?
             }
         };
         Ok(&self.0.insert(made).0)
-    }
-
-    /// The folder gets its real name only once it is locked, so nobody can take it for a leftover.
-    fn create(parent: &Path) -> Result<(PathBuf, File)> {
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let new = tempfile::Builder::new()
-            .prefix(".")
-            .rand_bytes(10)
-            .permissions(private)
-            .tempdir_in(parent)?
-            .keep();
-        let lock = File::open(&new)?;
-        lock.lock()?;
-        let random = new.file_name().unwrap_or_default().to_string_lossy();
-        let path = parent.join(format!("{PREFIX}{}", random.trim_start_matches('.')));
-        fs::rename(&new, &path)?;
-        Ok((path, lock))
     }
 }
 
@@ -66,26 +49,18 @@ impl Drop for Scratch {
 
 pub(crate) fn remove(folder: &Path) -> std::io::Result<()> {
     // Some build tools make their folders read-only.
-    for entry in walkdir::WalkDir::new(folder)
-        .into_iter()
-        .filter_map(Result::ok)
-        .filter(|entry| entry.file_type().is_dir())
-    {
-        let _ = fs::set_permissions(entry.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    for entry in walkdir::WalkDir::new(folder).into_iter().filter_map(Result::ok) {
+        let _ = os::make_writable(&entry);
     }
     fs::remove_dir_all(folder)
 }
 
 /// Ends the processes and removes the folders of this user's dead agents. Returns what it did.
 pub(crate) fn clear_leftovers() -> Result<Vec<String>> {
-    let (parent, user) = (temporary_folder()?, rustix::process::geteuid().as_raw());
     let mut done = Vec::new();
-    for entry in fs::read_dir(&parent).into_iter().flatten().filter_map(Result::ok) {
-        let ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user);
-        let path = entry.path();
-        let abandoned =
-            ours.then(|| File::open(&path).ok()).flatten().filter(|folder| folder.try_lock().is_ok());
+    for entry in fs::read_dir(temporary_folder()?).into_iter().flatten().filter_map(Result::ok) {
+        let (path, ours) = (entry.path(), entry.file_name().to_string_lossy().starts_with(PREFIX));
+        let abandoned = ours.then(|| os::hold_abandoned(&path)).flatten();
         if abandoned.is_some() && path.exists() {
             let ended = os::end_marked(VARIABLE, &path.to_string_lossy())?;
             done.extend((ended > 0).then(|| format!("ended {ended} of a killed run's processes")));

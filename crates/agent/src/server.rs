@@ -2,23 +2,24 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, from_value, to_value};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::builds::Builds;
 use crate::deputy::{self, Deputy};
 use crate::exec::{Launch, Runner};
-use crate::os::{self, Host, Steward, Switch};
+use crate::platform::{self, Platform, Stewardship};
 use crate::programs::Digests;
-use crate::protocol::{Counters, Job, Measured, Request, Seen, Setting, Survey};
+use crate::protocol::{Counters, Job, Measured, Request, Seen, Setting, Survey, Switched};
 use crate::scratch::{self, Scratch};
-use crate::{input, measure, needs, settle};
+use crate::switch::Switch;
+use crate::{Restarts, input, measure, needs, os, restarts, settle};
 
 /// A controller that is silent for this long may be gone, so the machine goes back to its owner's settings.
 /// Every request applies its configuration afresh, so nothing is lost if the controller was only paused.
@@ -26,7 +27,7 @@ const SILENCE: Duration = Duration::from_secs(30);
 
 struct Agent {
     requests: Receiver<String>,
-    host: Host,
+    host: Rc<dyn Platform>,
     runner: Runner,
     deputy: Option<Deputy>,
     /// Whether this is a deputy, for which another agent switches the machine.
@@ -34,7 +35,9 @@ struct Agent {
     /// Whether the deputy is serving a load from elsewhere.
     hosting: bool,
     switch: Option<Switch>,
-    steward: Steward,
+    /// What came of the latest configuration's requests for the whole machine, and the sysctls that it watches.
+    switched: (Switched, Vec<String>),
+    steward: Box<dyn Stewardship>,
     scratch: Scratch,
     builds: Builds,
     digests: Digests,
@@ -44,19 +47,29 @@ struct Agent {
 
 /// Serves requests from standard input until it ends, or until a signal.
 pub fn serve() -> Result<()> {
+    run(Rc::new(os::host()), Box::new(os::steward()))
+}
+
+/// The same, for a machine that the caller stands in for. Workloads still run on this one.
+pub fn serve_on(host: Rc<dyn Platform>, restarts: Arc<dyn Restarts>) -> Result<()> {
+    run(host, Box::new(restarts::Steward::new(restarts)))
+}
+
+fn run(host: Rc<dyn Platform>, steward: Box<dyn Stewardship>) -> Result<()> {
     let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
+    for &signal in os::STOP_SIGNALS {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
     let mut agent = Agent {
-        requests: input::requests(Arc::clone(&stop)),
-        host: Host::default(),
+        requests: input::requests(Arc::clone(&stop), steward.pulse()),
+        host,
         runner: Runner::new(Arc::clone(&stop))?,
         deputy: None,
         is_deputy: false,
         hosting: false,
         switch: None,
-        steward: Steward::default(),
+        switched: Default::default(),
+        steward,
         scratch: Scratch::default(),
         builds: Builds::default(),
         digests: Digests::default(),
@@ -122,7 +135,7 @@ impl Agent {
                 Value::Null
             }
             Request::Settle => {
-                settle::settle(&self.host, || self.runner.is_stopping());
+                settle::settle(&*self.host, || self.runner.is_stopping());
                 Value::Null
             }
             Request::Steer(steer) => self.steward.serve(steer)?,
@@ -168,17 +181,20 @@ impl Agent {
                 self.relay(request).map(Some)
             }
             Request::Observe(setting) => {
-                let refusal = self.apply(setting)?;
-                Ok(Some(to_value(Seen { refusal, ..from_value(self.relay(request)?)? })?))
+                let switched = self.apply(setting)?;
+                Ok(Some(to_value(Seen { switched, ..from_value(self.relay(request)?)? })?))
             }
             Request::Measure(job) | Request::Host(job) if !job.workload.needs_root() => {
                 self.ensure_undisturbed()?;
                 self.apply(&job.setting)?;
                 let answer = self.relay(request)?;
                 self.hosting = answer.is_null();
-                self.ensure_undisturbed().map(|()| Some(answer))
+                self.vouch(answer).map(Some)
             }
-            Request::Unhost if std::mem::take(&mut self.hosting) => self.relay(request).map(Some),
+            Request::Unhost if std::mem::take(&mut self.hosting) => {
+                let answer = self.relay(request)?;
+                self.vouch(answer).map(Some)
+            }
             Request::Keep(_) => self.relay(request).map(|_| None),
             Request::Counters => {
                 let (theirs, ours): (Counters, _) = (from_value(self.relay(request)?)?, self.host.counters());
@@ -186,6 +202,14 @@ impl Agent {
             }
             _ => Ok(None),
         }
+    }
+
+    /// Completes a deputy's measurement with what only root can see.
+    fn vouch(&self, answer: Value) -> Result<Value> {
+        self.ensure_steady()?;
+        let mut measured: Option<Measured> = from_value(answer)?;
+        measured.iter_mut().for_each(|measured| measured.before.switched = self.switched.0.clone());
+        Ok(to_value(measured)?)
     }
 
     fn relay(&mut self, request: &Request) -> Result<Value> {
@@ -199,8 +223,8 @@ impl Agent {
             process,
             privileged: self.host.may_switch(),
             booted: self.host.booted(),
-            steered: os::is_steered(),
-            in_test_boot: os::token().is_some(),
+            steered: self.steward.is_steered(),
+            in_test_boot: self.steward.is_in_test_boot(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
         })
     }
@@ -210,27 +234,38 @@ impl Agent {
     }
 
     fn ensure_undisturbed(&self) -> Result<()> {
-        if self.switch.is_none() && !self.is_deputy { Switch::ensure_free(&self.host) } else { Ok(()) }
+        if self.switch.is_none() && !self.is_deputy { Switch::ensure_free(&*self.host) } else { Ok(()) }
     }
 
-    /// Makes the changes to the whole machine. Gives the system's refusal, if any.
-    fn apply(&mut self, setting: &Setting) -> Result<Option<String>> {
-        match (&mut self.switch, setting.config.smt) {
-            (Some(switch), wanted) => switch.set(wanted),
-            (None, Some(wanted)) if !self.is_deputy && self.host.machine().smt.active != Some(wanted) => {
-                bail!("asked to switch SMT without having claimed the machine")
-            }
-            (None, _) => Ok(None),
+    /// Fails if another run, or anything else, may have switched the machine since `apply`.
+    fn ensure_steady(&self) -> Result<()> {
+        let (switched, watched) = &self.switched;
+        for name in watched {
+            let steady = self.host.sysctl(name).as_ref() == switched.sysctls.get(name);
+            ensure!(
+                steady,
+                "stopped, because something else changed {name} during a measurement; the same command resumes"
+            );
         }
+        self.ensure_undisturbed()
+    }
+
+    /// Makes the changes to the whole machine.
+    fn apply(&mut self, setting: &Setting) -> Result<Switched> {
+        // Without a claim nothing is switched, and the observation shows that.
+        let switched = self.switch.as_mut().map(|switch| switch.set(&setting.config)).transpose()?;
+        let sysctls = platform::sysctls(&*self.host, &setting.sysctls);
+        self.switched = (Switched { sysctls, ..switched.unwrap_or_default() }, setting.sysctls.clone());
+        Ok(self.switched.0.clone())
     }
 
     /// Applies `setting`, then starts a process the way that workloads start, and looks at it.
     fn observe(&mut self, setting: &Setting) -> Result<Seen> {
-        let refusal = self.apply(setting)?;
+        let switched = self.apply(setting)?;
         let machine = self.host.machine();
-        let (status, mut env) = self.runner.probe(&Launch::under(&setting.config, &machine))?;
+        let (status, mut env) = os::probe(&Launch::under(&setting.config, &machine))?;
         env.retain(|name, _| setting.watch.contains(name));
-        Ok(Seen { process: os::effects(&status, &machine), machine, env, refusal })
+        Ok(Seen { process: os::effects(&status, &machine), machine, env, switched })
     }
 
     fn launch(&mut self, job: &Job) -> Result<Launch> {
@@ -250,7 +285,7 @@ impl Agent {
         } else {
             measure::measure(&mut self.runner, &job.workload, &launch)?
         };
-        self.ensure_undisturbed()?;
+        self.ensure_steady()?;
         let machine = self.host.machine();
         let processes = statuses.iter().map(|status| os::effects(status, &machine)).collect();
         Ok(Measured { before, outcome, processes, machine, programs: self.digests.of(job, &launch) })

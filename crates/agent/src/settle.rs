@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::os::Host;
+use crate::Platform;
 
 const LOOK: Duration = Duration::from_secs(1);
 /// A machine that is still busy after this long is measured as it is, and the report warns of it.
@@ -11,7 +11,7 @@ const LONGEST: Duration = Duration::from_secs(90);
 /// The share of one CPU that counts as quiet.
 const QUIET: f64 = 0.15;
 
-pub(crate) fn settle(host: &Host, stopping: impl Fn() -> bool) {
+pub(crate) fn settle(host: &dyn Platform, stopping: impl Fn() -> bool) {
     let start = Instant::now();
     while start.elapsed() < LONGEST && !stopping() {
         let before = host.counters().busy;

@@ -25,7 +25,7 @@ pub(crate) fn study_dir(launch: &Launch) -> PathBuf {
 
 /// Adds the variables that are the same for every run. What the configuration has set already stays.
 pub(crate) fn give(workload: &Workload, dir: &Path, launch: &mut Launch) {
-    launch.env.insert(STUDY_DIR.to_owned(), dir.into());
+    launch.env.insert(STUDY_DIR.to_owned(), dunce::simplified(dir).into());
     let milliseconds = workload.time().as_millis().max(1);
     let budget = [
         (MILLISECONDS, milliseconds.to_string()),

@@ -54,7 +54,7 @@ pub(crate) struct Entry {
     pub boundaries: &'static [Boundary],
 }
 
-const ALL: &[Boundary] = &[UserKernel, UserUser, GuestHost, GuestGuest, CrossThread];
+pub(crate) const ALL: &[Boundary] = &[UserKernel, UserUser, GuestHost, GuestGuest, CrossThread];
 const SAME_THREAD: &[Boundary] = &[UserKernel, UserUser, GuestHost, GuestGuest];
 
 const fn entry(

@@ -82,6 +82,16 @@ impl Machine {
         }
     }
 
+    /// Takes the CPU's name from CPUID: its vendor, the signature in leaf 1, and its brand string.
+    pub fn read_cpuid(&mut self, vendor: &str, signature: u32, brand: &str) {
+        let nibble = |place: u32| signature >> (4 * place) & 0xf;
+        let family = nibble(2) + if nibble(2) == 0xf { signature >> 20 & 0xff } else { 0 };
+        let model = nibble(1) + if family >= 6 { nibble(4) << 4 } else { 0 };
+        let numbers = [family, model, nibble(0)].map(|number| number.to_string());
+        self.cpu_id = identity(Some(vendor), numbers.each_ref().map(|number| Some(number.as_str())));
+        self.cpu = Some(brand.trim_matches(['\0', ' ']).to_owned()).filter(|brand| !brand.is_empty());
+    }
+
     /// Takes the hypervisor from its CPUID signature.
     pub fn read_hypervisor_signature(&mut self, signature: &str) {
         let signature = signature.trim_matches(['\0', ' ']);
@@ -127,6 +137,20 @@ mod tests {
         assert_eq!(machine.cpu.as_deref(), Some("Xeon"));
         assert_eq!(machine.cpu_id.as_deref(), Some("GenuineIntel family 6 model 94 stepping 3"));
         assert_eq!(machine.microcode.as_deref(), Some("0xf0"));
+    }
+
+    #[test]
+    fn reads_extended_families_and_models_from_cpuid() {
+        let mut machine = Machine::default();
+        for (signature, numbers) in
+            [(0x306f2, "6 model 63 stepping 2"), (0x87_0f10, "23 model 113 stepping 0")]
+        {
+            machine.read_cpuid("V", signature, "  Chip \0\0");
+            assert_eq!(
+                (machine.cpu.as_deref(), &machine.cpu_id),
+                (Some("Chip"), &Some(format!("V family {numbers}")))
+            );
+        }
     }
 
     #[test]

@@ -15,9 +15,13 @@ pub mod policy;
 pub mod process;
 mod spelling;
 mod status;
+pub mod sysctl;
+mod system;
+pub mod windows;
 
 pub use catalogue::Boundary;
 pub use finding::Finding;
 pub use machine::{Machine, Smt};
 pub use spelling::suggest;
 pub use status::{State, Vulnerability};
+pub use system::{MD_CLEAR, Readings, System, VENDOR};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Vulnerability;
+use crate::{Readings, Vulnerability};
 
 /// Whatever is known of a machine. A capture leaves most of it unknown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,10 +31,16 @@ pub struct Machine {
     pub smt: Smt,
     /// The hypervisor, if one is seen.
     pub hypervisor: Option<String>,
+    /// Windows's virtualisation-based security: `off`, `running` or `running, with HVCI`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vbs: Option<String>,
     /// Whether the CPU is emulated, which makes every timing meaningless.
     pub emulated: bool,
     /// The text of each vulnerability file, by its name.
     pub vulnerabilities: BTreeMap<String, String>,
+    /// What a system other than Linux reports. Its `vulnerabilities` quote from these.
+    #[serde(default, skip_serializing_if = "Readings::is_empty")]
+    pub readings: Readings,
 }
 
 /// The state of simultaneous multithreading.
@@ -94,8 +100,10 @@ impl Machine {
             kernel,
             smt,
             hypervisor,
+            vbs,
             emulated,
             vulnerabilities,
+            readings: _,
         } = self.clone();
         let own = [
             ("the host name", host),
@@ -110,6 +118,7 @@ impl Machine {
             ("SMT activity", smt.active.map(|active| active.to_string())),
             ("SMT", smt.control),
             ("the hypervisor", hypervisor),
+            ("virtualisation-based security", vbs),
             ("emulation", Some(emulated.to_string())),
         ];
         own.into_iter()

@@ -4,6 +4,7 @@
 
 use serde::Serialize;
 
+use crate::System;
 use crate::catalogue::{self, Boundary};
 use crate::phrases::{self, Phrase, fold};
 
@@ -82,6 +83,10 @@ impl Vulnerability {
     }
 
     fn interpret(&mut self) {
+        if let Some(verdict) = System::interpret(&self.name, &self.raw) {
+            (self.state, self.mechanism) = (verdict.state, verdict.mechanism.to_owned());
+            return self.protect(|boundary| verdict.leaves.contains(boundary));
+        }
         let (phrases, understood) = split(&self.name, &self.raw);
         let head = phrases.first().map(|head| head.state);
         if !understood {
@@ -106,8 +111,11 @@ impl Vulnerability {
                 self.boundaries.push(*added);
             }
         }
+        self.protect(|boundary| phrases.iter().any(|phrase| phrase.leaves.contains(boundary)));
+    }
+
+    fn protect(&mut self, left: impl Fn(&Boundary) -> bool) {
         if matches!(self.state, State::Mitigated | State::Partial) {
-            let left = |boundary: &Boundary| phrases.iter().any(|phrase| phrase.leaves.contains(boundary));
             self.protects = self.boundaries.iter().copied().filter(|boundary| !left(boundary)).collect();
         }
     }

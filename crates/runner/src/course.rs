@@ -25,6 +25,7 @@ impl Session {
     /// Whether `study` changes a real machine, whose owner must agree.
     pub fn changes_machine(&self, study: &Study) -> bool {
         !self.is_guest()
+            && self.misplaced(study).is_none()
             && (study.boots() || study.configs.iter().any(|config| self.machine_change(config).is_some()))
     }
 
@@ -47,6 +48,7 @@ impl Session {
         if consent {
             request.study = self.completed(request.study);
         }
+        request.study = Store::begun(&request, out).unwrap_or(request.study);
         let outcome = self
             .make_ready(&request, out, consent)
             .and_then(|()| self.steps(request, out, consent, listener));
@@ -55,6 +57,9 @@ impl Session {
 
     /// Finds, before a file is written, whatever keeps a real machine from being rebooted.
     fn make_ready(&mut self, request: &Request, out: Option<&Path>, consent: bool) -> Result<(), Error> {
+        if let Some(why) = self.misplaced(&request.study) {
+            return Err(Error::Target(format!("`{}` cannot run here: {why}", request.study.name)));
+        }
         if !request.study.boots() || self.is_guest() {
             return Ok(());
         }

@@ -59,7 +59,7 @@ impl Session {
         }
         let Workload { name, warmup, run, timeout, metrics, parser, .. } = job.workload.clone();
         let job = Job {
-            setting: Setting { config: Config { env, ..Config::default() }, watch: Vec::new() },
+            setting: Setting { config: Config { env, ..Config::default() }, ..Setting::default() },
             workload: Workload { name, warmup, run, timeout, metrics, parser, ..Workload::default() },
             dir: self.destination.dir.clone(),
         };

@@ -37,6 +37,9 @@ pub use session::Session;
 pub use store::file_label;
 pub use target::Destination;
 
+/// What to type to cancel a study that reboots this machine.
+pub const CANCEL: &str = if cfg!(windows) { "spectax restore" } else { "sudo spectax restore" };
+
 /// A study, and where it came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {

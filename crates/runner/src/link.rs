@@ -57,6 +57,9 @@ impl Link {
         // In a process group of its own, it survives what kills ours, and can clean up.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
+        // CREATE_NEW_PROCESS_GROUP, which Ctrl-C passes by.
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(command, 0x200);
         let mut carrier = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (mut input, output) =
             carrier.stdin.take().zip(carrier.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;

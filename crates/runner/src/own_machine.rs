@@ -134,6 +134,7 @@ impl Continuation {
         };
         let mut session = Session::open(&here, None, Arc::default())?;
         (session.survey, session.deputy, session.folder) = (self.survey, self.deputy, self.folder);
+        session.read_sysctls(&self.request.study)?;
         session.link.watch(here.target.deadline());
         let standing = session.link.ask(&Ask::Steer(Steer::Retake(self.run.clone())))?;
         let standing = &session.steering.insert(Steering::new(self.run, standing)).standing;

@@ -59,7 +59,8 @@ pub(crate) fn prepare(
     order.sort_by_key(|config| config.name != study.baseline());
     let mut attempts = BTreeMap::new();
     for config in order {
-        let setting = Setting { config: config.clone(), watch: watch.iter().cloned().collect() };
+        let sysctls = judge::systems::watched(&study.configs, session.machine());
+        let setting = Setting { config: config.clone(), watch: watch.iter().cloned().collect(), sysctls };
         let attempt = attempt(session, request, (config, &setting), switching, &mut prepared, listener)?;
         let hopeless = config.name == study.baseline() && attempt.is_missing();
         attempts.insert(&config.name, attempt);
@@ -109,7 +110,7 @@ fn attempt<'a>(
     let seen = (!prepared.is_lazy).then(observe).transpose()?;
     if let Some(seen) = &seen {
         (attempt.findings, attempt.state) =
-            (judge::settings(config, seen), judge::state(seen, &session.survey.machine));
+            (judge::settings(config, seen), judge::state(config, seen, &session.survey.machine));
     }
 
     let mut broken = None;

@@ -38,6 +38,7 @@ pub struct Forecast {
 impl Session {
     /// Tries each configuration's per-process requests on a throwaway process, and its compiler on one line.
     pub fn preview(&mut self, study: &Study) -> Result<Preview, Error> {
+        self.read_sysctls(study)?;
         let configs =
             study.configs.iter().map(|config| self.forecast(study, config)).collect::<Result<_, _>>()?;
         let workloads = study
@@ -57,6 +58,7 @@ impl Session {
             let config = Config { smt: None, ..config.clone() };
             let seen: Seen = self.link.ask(&Ask::Observe(Box::new(Setting {
                 watch: config.env.keys().cloned().collect(),
+                sysctls: config.sysctl.keys().cloned().collect(),
                 config: config.clone(),
             })))?;
             obstacle = judge::settings(&config, &seen).into_iter().find_map(Finding::into_missing);
@@ -71,8 +73,19 @@ impl Session {
 
     /// Why a configuration is not worth trying.
     pub(crate) fn obstacle(&mut self, study: &Study, config: &Config) -> Result<Option<String>, Error> {
-        if let Some(why) = judge::boots::obstacle(study, config, &self.survey) {
+        let foreign = judge::systems::foreign(config, self.machine());
+        if let Some(why) = foreign.or_else(|| judge::boots::obstacle(study, config, &self.survey)) {
             return Ok(Some(why));
+        }
+        // Another kernel, or other microcode, may offer what this one lacks.
+        if config.boot_part() == Config::default() && config.manual.is_none() {
+            match judge::systems::writes(config, &self.sysctls) {
+                Err(why) => return Ok(Some(why)),
+                Ok(writes) if !writes.is_empty() && !self.survey.privileged => {
+                    return Ok(Some(format!("setting {} needs root", writes.join(" and "))));
+                }
+                Ok(_) => {}
+            }
         }
         if let Some(wanted) = config.smt.filter(|_| !study.boots()) {
             let smt = &self.survey.machine.smt;
@@ -96,8 +109,31 @@ impl Session {
         Ok(if needs_compiler { self.compiler(config.cc.as_deref())?.err() } else { None })
     }
 
+    /// Why the whole of `study` is for another operating system, if it is.
+    pub fn misplaced(&self, study: &Study) -> Option<String> {
+        judge::systems::misplaced(study, self.machine())
+    }
+
+    /// Reads the owner's values of the sysctls that `study` sets.
+    pub(crate) fn read_sysctls(&mut self, study: &Study) -> Result<(), Error> {
+        let sysctls = judge::systems::watched(&study.configs, self.machine());
+        if !sysctls.is_empty() {
+            let seen: Seen =
+                self.link.ask(&Ask::Observe(Box::new(Setting { sysctls, ..Setting::default() })))?;
+            self.sysctls = seen.switched.sysctls;
+        }
+        Ok(())
+    }
+
     /// The change to the whole machine that a configuration needs, if it can be made.
     pub fn machine_change(&self, config: &Config) -> Option<String> {
+        let writes = judge::systems::writes(config, &self.sysctls).ok().filter(|_| self.survey.privileged);
+        let set = writes.into_iter().flatten().map(|write| format!("set {write}"));
+        let changes = Vec::from_iter(self.smt_change(config).into_iter().chain(set));
+        (!changes.is_empty()).then(|| changes.join(", and "))
+    }
+
+    fn smt_change(&self, config: &Config) -> Option<String> {
         let smt = &self.survey.machine.smt;
         let wanted = config.smt.filter(|&wanted| {
             smt.active != Some(wanted) && smt.obstacle(wanted).is_none() && self.survey.privileged

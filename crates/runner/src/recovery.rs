@@ -44,6 +44,9 @@ impl Session {
             .ask::<Vec<String>>(&Ask::Restore)?
             .into_iter()
             .for_each(|line| listener(Event::Note(line)));
+        // The first survey saw what the dead run had switched.
+        session.survey = session.link.ask(&Ask::Survey)?;
+        session.present = session.survey.clone();
         Ok(session)
     }
 
@@ -74,8 +77,7 @@ impl Session {
 
     /// Fails unless the machine is as its owner has it.
     pub fn ensure_unsteered(&self) -> Result<(), Error> {
-        let restore =
-            if self.destination.remote.is_some() { "spectax restore STUDY" } else { "sudo spectax restore" };
+        let restore = if self.destination.remote.is_some() { "spectax restore STUDY" } else { crate::CANCEL };
         let why =
             format!("a study is rebooting this machine; wait for it to end, or cancel it with `{restore}`");
         if self.is_steered() { Err(Error::Target(why)) } else { Ok(()) }

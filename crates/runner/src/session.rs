@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use agent::protocol::{Account, Request as Ask, Survey};
+use mitigations::Readings;
 use mitigations::compiler::Family;
 use mitigations::process::Control;
 use study::presets::Facts;
@@ -25,6 +26,8 @@ pub struct Session {
     pub(crate) survey: Survey,
     /// The machine in this boot.
     pub(crate) present: Survey,
+    /// The sysctls that the study sets, as the owner has them.
+    pub(crate) sysctls: Readings,
     /// The study's folder, on the target.
     pub(crate) dir: PathBuf,
     /// The run's own folder on a real machine, if it has one.
@@ -83,6 +86,7 @@ impl Session {
             place,
             present: survey.clone(),
             survey,
+            sysctls: Readings::new(),
             dir: destination.dir.clone(),
             folder: None,
             deputy: None,
@@ -118,7 +122,7 @@ impl Session {
                 self.elevate()?;
             }
         }
-        Ok(())
+        self.read_sysctls(study)
     }
 
     /// Replaces the agent on a host by one that is root, if `sudo` allows that without a password.

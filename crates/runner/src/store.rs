@@ -45,6 +45,20 @@ impl Store {
         }
     }
 
+    /// The study of a run of the same preset that has come to a step by hand, after which the preset may write another.
+    pub fn begun(request: &Request, out: Option<&Path>) -> Option<Study> {
+        let newest = || default_paths(request).take_while(|path| path.exists()).last();
+        let (found, records) =
+            Reader::open(&out.map(Path::to_owned).or_else(newest).filter(|_| request.preset.is_some())?)
+                .ok()?;
+        let mut history = History::default();
+        records.map_while(Result::ok).for_each(|record| history.note(record));
+        let Study { baseline, factors, configs, .. } = found.study.clone();
+        let same = found.preset == request.preset
+            && Study { baseline, factors, configs, ..request.study.clone() } == found.study;
+        (same && !history.steps.is_empty() && (out.is_some() || !history.finished)).then_some(found.study)
+    }
+
     /// Starts a file under the first default name that is free.
     pub fn fresh(request: &Request, machine: &Machine) -> Result<Self, Error> {
         let mut paths = default_paths(request);

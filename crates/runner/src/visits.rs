@@ -255,7 +255,7 @@ fn observe(bench: &mut Bench, config: &Config) -> Result<(), Error> {
     findings.extend(
         config.manual.as_ref().and_then(|step| bench.store.history.steps.get(step)).map(by_hand::finding),
     );
-    let mut state = judge::state(&seen, &bench.store.header().machine);
+    let mut state = judge::state(config, &seen, &bench.store.header().machine);
     state.facts.extend(judge::boots::facts(&bench.request.study, config, &session.present));
     own.iter().for_each(|&index| bench.prepared.cells[index].expected = Some(seen.clone()));
 

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use mitigations::boot::Line;
 use mitigations::policy::Policy;
 use mitigations::process::Control;
+use mitigations::{System, sysctl};
 use serde::{Deserialize, Serialize};
 
 use crate::Workload;
@@ -47,6 +49,12 @@ pub struct Config {
     /// Simultaneous multithreading, for the whole machine.
     #[serde(deserialize_with = "values::switch")]
     pub smt: Option<bool>,
+    /// Sysctls to set while the machine runs.
+    #[serde(deserialize_with = "values::dotted", skip_serializing_if = "is_default")]
+    pub sysctl: BTreeMap<String, String>,
+    /// Windows's mitigations by name, or the registry values that choose them.
+    #[serde(deserialize_with = "values::dotted", skip_serializing_if = "is_default")]
+    pub registry: BTreeMap<String, String>,
     /// Environment variables for the workloads.
     #[serde(deserialize_with = "values::variables", skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, String>,
@@ -98,24 +106,48 @@ impl Config {
 
     /// Whether it asks for something that only a boot can change.
     pub fn needs_boot(&self) -> bool {
-        self.boot.is_some()
+        self.boot.is_some() || !self.registry.is_empty()
     }
 
     /// Its requests for the boot, and no others.
     pub fn boot_part(&self) -> Self {
-        let Self { boot, kernel, cpu, smp, .. } = self.clone();
-        Self { boot, kernel, cpu, smp, ..Self::default() }
+        let Self { boot, kernel, cpu, smp, registry, .. } = self.clone();
+        Self { boot, kernel, cpu, smp, registry, ..Self::default() }
     }
 
     /// Whether it asks for a change to the whole machine while it runs.
     pub fn switches(&self) -> bool {
-        self.smt.is_some()
+        self.smt.is_some() || !self.sysctl.is_empty()
+    }
+
+    /// The systems that its requests belong to, each with the key that makes the request.
+    pub fn systems(&self) -> Vec<(&'static str, System)> {
+        let line = Line::of(self.boot.as_deref().unwrap_or_default());
+        let linux = [
+            ("boot", !line.mitigations().is_empty()),
+            ("process", !self.process.is_empty()),
+            ("smt", self.smt.is_some()),
+        ];
+        let mut systems =
+            Vec::from_iter((!self.registry.is_empty()).then_some(("registry", System::Windows)));
+        systems.extend(self.sysctl.keys().filter_map(|name| Some(("sysctl", sysctl::system_of(name)?))));
+        systems.extend(
+            line.words().filter_map(|word| Some(("boot", sysctl::system_of(sysctl::showing(word))?))),
+        );
+        systems.extend(linux.into_iter().filter(|(_, asked)| *asked).map(|(key, _)| (key, System::Linux)));
+        systems
+    }
+
+    /// The one system that it can be applied on, if its requests tie it to one.
+    pub fn system(&self) -> Option<System> {
+        self.systems().first().map(|&(_, system)| system)
     }
 
     /// Whether it runs programs as `other` does, however it builds them.
     pub fn runs_like(&self, other: &Self) -> bool {
         (&self.process, self.smt, &self.env, &self.manual)
             == (&other.process, other.smt, &other.env, &other.manual)
+            && self.sysctl == other.sysctl
             && self.boot_part() == other.boot_part()
     }
 
@@ -152,7 +184,8 @@ impl Config {
         parts.extend(self.smp.iter().map(|smp| format!("topology {smp}")));
         parts.extend(self.process.iter().map(|(control, &on)| format!("{control} {}", switch(on))));
         parts.extend(self.smt.map(|on| format!("SMT {}", switch(on))));
-        parts.extend(self.env.iter().map(|(name, value)| format!("{name}={value}")));
+        parts.extend(self.registry.iter().map(|(name, value)| format!("registry {name}={value}")));
+        parts.extend(self.sysctl.iter().chain(&self.env).map(|(name, value)| format!("{name}={value}")));
         parts.extend(self.cc.iter().chain(&self.cflags).cloned());
         parts.extend(self.harden.iter().map(|policy| format!("hardened by {policy}")));
         if parts.is_empty() { "nothing changed".to_owned() } else { parts.join(", ") }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::check::check;
 use crate::mistake::Mistake;
-use crate::{Study, suites};
+use crate::{Study, factors, suites};
 
 /// The size limit on a study or a capture.
 const LARGEST: u64 = 1 << 20;
@@ -49,8 +49,9 @@ pub fn load(path: &Path, adjust: impl FnOnce(&mut Study)) -> Result<Study, Error
         study.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     }
     suites::resolve(&mut study, path.parent().unwrap_or(Path::new(""))).map_err(shown)?;
+    let origins = factors::cross(&mut study).map_err(shown)?;
     adjust(&mut study);
-    check(&study).map_err(shown)?;
+    check(&study).map_err(|mistake| shown(origins.trace(mistake)))?;
     Ok(study)
 }
 

@@ -3,6 +3,7 @@
 
 mod check;
 mod config;
+mod factors;
 mod file;
 mod mistake;
 mod model;
@@ -17,6 +18,7 @@ mod workload;
 
 pub use check::MOST_ROUNDS;
 pub use config::{CURRENT, Config, Toolchain};
+pub use factors::Factor;
 pub use file::{Error, load, read_text};
 pub use model::Study;
 pub use need::{Need, Package, Size, System};

@@ -6,9 +6,6 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use mitigations::suggest;
 use toml::de::DeValue;
 
-/// Keys and kinds that belong to the study format, but that this version cannot act on.
-const NOT_AVAILABLE: &[&str] = &["registry", "sysctl"];
-
 /// What people type for a key whose real name is not near it.
 const SYNONYMS: &[(&str, &str)] = &[
     ("append", "boot"),
@@ -21,6 +18,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("ibpb", "process"),
     ("pattern", "regex"),
     ("prctl", "process"),
+    ("reg", "registry"),
     ("runs", "rounds"),
     ("ssbd", "process"),
     ("stibp", "process"),
@@ -62,11 +60,7 @@ impl Mistake {
         let help = match quoted.split_first() {
             Some((word, known)) if message.starts_with("unknown ") => {
                 let kind = if message.starts_with("unknown field") { "key" } else { "value" };
-                message = if NOT_AVAILABLE.contains(word) {
-                    format!("this version of spectax does not support `{word}`")
-                } else {
-                    format!("unknown {kind} `{word}`")
-                };
+                message = format!("unknown {kind} `{word}`");
                 let synonym = SYNONYMS.iter().find(|(typed, meant)| typed == word && known.contains(meant));
                 Some(suggest(synonym.map_or(word, |(_, meant)| meant), known))
             }
@@ -79,7 +73,7 @@ impl Mistake {
             _ if message.ends_with("expected a sequence")
                 || message.contains("duplicate key") && line.is_some_and(|line| line.starts_with('[')) =>
             {
-                Some("start each with double brackets: [[config]] or [[workload]]".to_owned())
+                Some("start each with double brackets: [[config]], [[factor]] or [[workload]]".to_owned())
             }
             _ => None,
         };

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use mitigations::System;
 use serde::{Deserialize, Serialize};
 
 use crate::values::{self, Command, Span, is_default};
-use crate::{Config, Target, TargetKind, Workload};
+use crate::{Config, Factor, Target, TargetKind, Workload};
 
 const DEFAULT_MARGIN: f64 = 0.02;
 
@@ -29,6 +30,9 @@ pub struct Study {
     /// Where to measure.
     #[serde(skip_serializing_if = "is_default")]
     pub target: Target,
+    /// The choices whose levels are crossed.
+    #[serde(rename = "factor", skip_serializing_if = "is_default")]
+    pub factors: Vec<Factor>,
     /// What to compare.
     #[serde(rename = "config")]
     pub configs: Vec<Config>,
@@ -54,6 +58,17 @@ impl Study {
     /// Whether each round starts the machine, or a guest, anew for each configuration.
     pub fn boots(&self) -> bool {
         self.target.kind == TargetKind::Qemu || self.configs.iter().any(Config::needs_boot)
+    }
+
+    /// The one system that it can run on, if its baseline, or all that it would reboot for, ties it to one.
+    pub fn system(&self) -> Option<System> {
+        let (baseline, others): (Vec<_>, Vec<_>) =
+            self.configs.iter().partition(|config| config.name == self.baseline());
+        let first = baseline.iter().chain(&others).find_map(|config| config.system())?;
+        let tied = |configs: &[&Config]| {
+            !configs.is_empty() && configs.iter().all(|config| config.system() == Some(first))
+        };
+        (tied(&baseline) || self.boots() && tied(&others)).then_some(first)
     }
 
     /// The steps to do by hand, in order. `None` stands for the configurations that need none, which go first.

@@ -166,6 +166,46 @@ pub(crate) fn variables<'de, D: Deserializer<'de>>(
     BTreeMap::<String, Scalar>::deserialize(deserializer)?.into_iter().map(text).collect()
 }
 
+/// A table of [`variables`] whose names may hold dots, quoted or not; or strings such as `"name=value"`.
+pub(crate) fn dotted<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a table such as { name = \"value\" }")]
+    enum Tree {
+        Leaf(Scalar),
+        Table(BTreeMap<String, Tree>),
+    }
+
+    let mut pending =
+        Vec::from_iter(list::<D, Tree>(deserializer)?.into_iter().map(|tree| (String::new(), tree)));
+    let mut flat = BTreeMap::new();
+    while let Some((path, tree)) = pending.pop() {
+        let (name, value) = match tree {
+            Tree::Table(table) => {
+                let dot = if path.is_empty() { "" } else { "." };
+                pending.extend(table.into_iter().map(|(key, inner)| (format!("{path}{dot}{key}"), inner)));
+                continue;
+            }
+            Tree::Leaf(Scalar::Float(_)) => {
+                return Err(D::Error::custom(format!("put the value of `{path}` in quotes")));
+            }
+            Tree::Leaf(value) if !path.is_empty() => (path, value.to_string()),
+            Tree::Leaf(pair) => {
+                let pair = pair.to_string();
+                let (name, value) = pair
+                    .split_once('=')
+                    .ok_or_else(|| D::Error::custom(format!("`{pair}` is not NAME=VALUE")))?;
+                (name.trim().to_owned(), value.trim().trim_matches('"').to_owned())
+            }
+        };
+        if flat.insert(name.clone(), value).is_some() {
+            return Err(D::Error::custom(format!("`{name}` is given twice")));
+        }
+    }
+    Ok(flat)
+}
+
 /// A string or a number.
 pub(crate) fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Ok(Option::<Scalar>::deserialize(deserializer)?.map(|value| value.to_string()))

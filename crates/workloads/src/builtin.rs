@@ -121,7 +121,9 @@ impl Builtin {
             Kind::Block(Some(loops)) => loops.measure(budget.time)?.into(),
             Kind::Rows(_, Some(measure)) => measure(budget)?,
             _ => {
-                return Err(io::Error::other(self.absence().unwrap_or("a study must compile this C program")));
+                return Err(io::Error::other(
+                    self.absence().unwrap_or("a study must compile this C program"),
+                ));
             }
         };
         let line = |((name, unit), figure)| format!("{name} {figure} {unit}\n");

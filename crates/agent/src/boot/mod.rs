@@ -24,7 +24,6 @@ use mitigations::boot::{Line, Method};
 use serde_json::{Value, to_value};
 
 pub use guard::guard;
-pub use services::{GUARD_COMMAND, RESUME_COMMAND};
 
 use self::journal::Journal;
 use crate::os::Host;

@@ -11,11 +11,7 @@ use super::files::{self, tool};
 use super::guard;
 use super::journal::{FOLDER, Journal};
 use crate::os;
-
-/// The subcommand that makes spectax the guard.
-pub const GUARD_COMMAND: &str = "guard";
-/// The subcommand that takes up a run on its own machine after a boot.
-pub const RESUME_COMMAND: &str = "resume";
+use crate::protocol::{GUARD_COMMAND, RESUME_COMMAND};
 
 /// Under SELinux, systemd may start programs from here, and not from `/var`.
 const PROGRAM: &str = "/usr/local/sbin/spectax-service";

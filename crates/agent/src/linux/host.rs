@@ -51,11 +51,6 @@ impl Host {
         }
     }
 
-    /// Whether this process may write to the SMT switch.
-    pub fn may_switch(&self) -> bool {
-        rustix::fs::access(self.path(&format!("{CPUS}/smt/control")), rustix::fs::Access::WRITE_OK).is_ok()
-    }
-
     /// The machine as it is now.
     pub fn machine(&self) -> Machine {
         let mut machine = self.fixed.get_or_init(|| self.describe()).clone();
@@ -99,14 +94,7 @@ impl Host {
 
     #[cfg(target_arch = "x86_64")]
     fn find_hypervisor(&self, machine: &mut Machine) {
-        #[allow(unused_unsafe, reason = "newer compilers call CPUID safe")]
-        // SAFETY: every x86-64 CPU has CPUID.
-        let cpuid = |leaf| unsafe { std::arch::x86_64::__cpuid(leaf) };
-        if cpuid(1).ecx >> 31 == 1 {
-            let leaf = cpuid(0x4000_0000);
-            let signature = [leaf.ebx, leaf.ecx, leaf.edx].map(u32::to_le_bytes).concat();
-            machine.read_hypervisor_signature(&String::from_utf8_lossy(&signature));
-        }
+        crate::cpuid::find_hypervisor(machine);
     }
 
     #[cfg(not(target_arch = "x86_64"))]

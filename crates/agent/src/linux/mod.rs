@@ -1,31 +1,51 @@
 //! Linux: sysfs, procfs and prctl.
 
 mod booted;
-mod children;
 mod counters;
 mod host;
 mod process;
-mod switch;
+mod switches;
+mod table;
 
-pub(crate) use children::{Children, GRACE, end_marked, signal_group, signal_leftovers};
 pub(crate) use host::Host;
-pub(crate) use process::{Requests, effects, process_environment, process_status};
-pub(crate) use switch::Switch;
+pub(crate) use process::{Requests, effects, probe, process_status};
+pub(crate) use table::{marked, parents, reap_orphans};
 
-pub(crate) use crate::boot::{Steward, is_steered, note_life, token};
+pub use crate::boot::{guard, resume_text};
+use crate::platform::Stewardship;
+use crate::protocol::Steer;
+pub(crate) use crate::unix::*;
+use crate::{Platform, boot};
 
 /// Names the running program, even after its file has been replaced.
 pub(crate) const OWN_PROGRAM: &str = "/proc/self/exe";
 
-/// Returns once all that has been written is on the disk.
-pub(crate) fn flush() {
-    rustix::fs::sync();
+pub(crate) fn own_program() -> String {
+    OWN_PROGRAM.to_owned()
 }
 
-/// Runs `start` while processes that lose their parent go to init, and not to this one.
-pub(crate) fn detached<T>(start: impl FnOnce() -> std::io::Result<T>) -> std::io::Result<T> {
-    rustix::process::set_child_subreaper(None)?;
-    let started = start();
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    started
+pub(crate) fn host() -> impl Platform {
+    Host::default()
+}
+
+pub(crate) fn steward() -> impl Stewardship {
+    boot::Steward::default()
+}
+
+impl Stewardship for boot::Steward {
+    fn serve(&mut self, request: Steer) -> anyhow::Result<serde_json::Value> {
+        self.serve(request)
+    }
+
+    fn is_steered(&self) -> bool {
+        boot::is_steered()
+    }
+
+    fn is_in_test_boot(&self) -> bool {
+        boot::token().is_some()
+    }
+
+    fn pulse(&self) -> fn() {
+        boot::note_life
+    }
 }

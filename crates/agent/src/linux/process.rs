@@ -1,16 +1,20 @@
 //! Asks for per-process mitigations, and reads back what a process has.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use anyhow::{Context, Result};
 use libc::c_ulong;
 use mitigations::Machine;
 use mitigations::process::Control;
 use rustix::process::{Pid, Signal};
 
+use crate::exec::Launch;
 use crate::protocol::Effects;
+use crate::unix::SHELL;
 
 // From prctl(2). To disable speculation is to mitigate.
 const PR_SET_SPECULATION_CTRL: libc::c_int = 53;
@@ -48,6 +52,20 @@ impl Requests {
         // SAFETY: between fork and exec, the closure makes system calls and nothing else.
         unsafe { command.pre_exec(prepare) };
     }
+}
+
+/// The `/proc/PID/status` and the environment of a process started as `launch` says.
+pub(crate) fn probe(launch: &Launch) -> Result<(String, BTreeMap<String, String>)> {
+    let mut probe = launch.prepare(&study::Command::Shell("echo; read line".to_owned()));
+    let spawned = probe.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let mut child = spawned.with_context(|| format!("cannot start {SHELL}"))?;
+    // Once it prints, the kernel has finished loading it.
+    let loaded = child.stdout.as_mut().map_or(Ok(()), |stdout| stdout.read_exact(&mut [0]));
+    let pid = Pid::from_child(&child);
+    let seen = loaded.and_then(|()| Ok((process_status(pid)?, process_environment(pid)?)));
+    child.kill()?;
+    child.wait()?;
+    seen.with_context(|| format!("cannot observe {SHELL} under this configuration"))
 }
 
 /// The `/proc/PID/status` of a process. It can still be read once the process has ended, until it is reaped.

@@ -3,14 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
 use super::scripts::real_program;
-use super::{OPTIONS_VARIABLE, arguments, dialect, exit_code, failed};
+use super::{OPTIONS_VARIABLE, arguments, dialect, exit_code, failed, system};
 use crate::assembler::as_input;
 use crate::{Assembler, Error, Layout, Options, text};
 
@@ -181,9 +180,7 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return fs::write(path, bytes);
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let mut file = tempfile::Builder::new()
-        .permissions(PermissionsExt::from_mode(0o666))
-        .tempfile_in(path.parent().unwrap_or(&path))?;
+    let mut file = system::draft(path.parent().unwrap_or(&path), 0o666)?;
     file.write_all(bytes)?;
     Ok(file.persist(path).map(drop)?)
 }

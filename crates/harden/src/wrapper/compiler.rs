@@ -49,7 +49,7 @@ pub fn compile(options: &Options, command: &[OsString]) -> Result<u8, Error> {
 
     let folder = tempfile::tempdir().map_err(failed("create a temporary folder"))?;
     let own = std::env::current_exe().map_err(failed("find spectax itself"))?;
-    std::os::unix::fs::symlink(own, folder.path().join("as")).map_err(failed("link to spectax"))?;
+    super::system::link(&own, &folder.path().join("as")).map_err(failed("link to spectax"))?;
     // -B would add the folder to the linker's search path too, so it is used only to get ahead of another -B.
     if arguments.words.iter().any(|word| word.starts_with("-B")) {
         driver.arg("-B").arg(folder.path());

@@ -10,6 +10,9 @@ mod assembler;
 mod compiler;
 mod dialect;
 mod scripts;
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(unix, path = "unix.rs")]
+mod system;
 
 use std::process::ExitStatus;
 
@@ -24,10 +27,9 @@ pub const USED_VARIABLE: &str = "SPECTAX_USED";
 
 /// The status that a shell would give for a command that ended so.
 pub fn exit_code(status: ExitStatus) -> u8 {
-    use std::os::unix::process::ExitStatusExt;
     status
         .code()
-        .or(status.signal().map(|signal| 128 + signal))
+        .or(system::signal(status).map(|signal| 128 + signal))
         .and_then(|code| u8::try_from(code).ok())
         .unwrap_or(1)
 }

@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::failed;
+use super::{failed, system};
 use crate::{Error, Options};
 
 /// Marks a folder as one of these.
@@ -120,8 +119,7 @@ impl Scripts {
             .iter()
             .filter(|(name, text)| fs::read_to_string(folder.join(name)).ok().as_ref() != Some(text))
         {
-            let mut file =
-                tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o755)).tempfile_in(folder)?;
+            let mut file = system::draft(folder, 0o755)?;
             file.write_all(text.as_bytes())?;
             file.persist(folder.join(OsStr::new(name)))?;
         }

@@ -1,21 +1,24 @@
-//! Reads the state of a machine from what people paste: `grep` over sysfs, lscpu, or the security line of
-//! the Phoronix Test Suite. Prompts, prose and code fences around it are ignored.
+//! Reads the state of a machine from what people paste: `grep` over sysfs, lscpu, the security line of
+//! the Phoronix Test Suite, `Get-SpeculationControlSettings` or `sysctl`. Prompts, prose and code fences around it are ignored.
 
+mod bsd;
 mod lscpu;
 mod phoronix;
+mod powershell;
 mod rejoin;
 mod sysfs;
 
-use crate::Machine;
 use crate::phrases::fold;
+use crate::{Machine, System, catalogue};
 
 /// Why a capture could not be read.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// Nothing in it names a vulnerability.
     #[error(
-        "found no vulnerability lines; on the Linux machine in question, save the output of `lscpu` or of \
-         `grep . /sys/devices/system/cpu/vulnerabilities/*`"
+        "found no vulnerability lines; on Linux, save the output of `lscpu` or of \
+         `grep . /sys/devices/system/cpu/vulnerabilities/*`; on Windows, of `Get-SpeculationControlSettings`; \
+         on a BSD, of `sysctl hw machdep vm.pmap`"
     )]
     Empty,
     /// It holds more than one machine or boot.
@@ -53,6 +56,18 @@ pub fn parse(text: &str) -> Result<Machine, Error> {
     let lines = phoronix::read(&lines, &mut found);
     let lines = lscpu::read(&lines, &mut found, &mut machine)?;
     sysfs::read(&lines, &mut found);
+    for system in [System::Windows, System::FreeBsd, System::DragonFly] {
+        let readings =
+            if system == System::Windows { powershell::read(&text) } else { bsd::read(&text, system) }?;
+        if system.lines(&readings).next().is_some() {
+            // A wrapped sentence may look like one of Linux's files, as "MDS: False" does.
+            found.retain(|(name, text)| {
+                catalogue::find(name).is_some() && is_verdict(text) || machine.os.is_some()
+            });
+            found.extend(system.lines(&readings));
+            (machine.os, machine.readings) = (Some(system.name().to_owned()), readings);
+        }
+    }
     for (name, second) in found {
         let first = machine.vulnerabilities.entry(name.clone()).or_insert_with(|| second.clone());
         if fold(first) != fold(&second) {

@@ -2,7 +2,7 @@
 
 mod monitoring;
 
-use mitigations::{Machine, State, Vulnerability};
+use mitigations::{Machine, State, System, Vulnerability};
 pub use monitoring::{nagios, nagios_failure, prometheus};
 
 use crate::text::Page;
@@ -25,7 +25,7 @@ pub fn describe(machine: &Machine) -> String {
         machine.cpu.clone(),
         machine.cpus.map(|cpus| crate::text::count(cpus as usize, "CPU")),
         smt(machine).map(|smt| format!("SMT {smt}")),
-        machine.kernel.as_ref().map(|kernel| format!("Linux {kernel}")),
+        machine.kernel.as_ref().map(|kernel| format!("{} {kernel}", machine.system())),
         machine.hypervisor.as_ref().map(|hypervisor| format!("under {hypervisor}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
@@ -55,17 +55,23 @@ pub fn text(machine: &Machine) -> String {
         (Some(name), Some(id)) => Some(format!("{name} ({id})")),
         (name, id) => name.clone().or(id.clone()),
     };
+    let system = (machine.system() != System::Linux).then(|| machine.system().to_string());
+    let kernel = system
+        .into_iter()
+        .chain(machine.kernel.clone())
+        .reduce(|system, release| format!("{system} {release}"));
     // A capture may simply not mention one, and on arm64 none need show itself.
     let none = machine.arch.as_ref().map(|_| "none seen".to_owned());
     for (label, value) in [
         ("CPU:        ", cpu),
         ("Microcode:  ", machine.microcode.clone()),
-        ("Kernel:     ", machine.kernel.clone()),
+        ("Kernel:     ", kernel),
         ("SMT:        ", smt(machine)),
         ("Hypervisor: ", machine.hypervisor.clone().or(none)),
     ] {
         page.line(&format!("{label}{}", value.as_deref().unwrap_or("unknown")));
     }
+    machine.vbs.iter().for_each(|vbs| page.line(&format!("VBS:        {vbs}")));
     let status = machine.status();
     page.line(&format!("Flaws:      {}", if status.is_empty() { SILENT.to_owned() } else { tally(&status) }));
 

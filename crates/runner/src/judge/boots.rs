@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use agent::protocol::Survey;
+use mitigations::System;
 use mitigations::boot::{self, Line};
 use study::{Config, Study};
 
@@ -11,6 +12,9 @@ use crate::schedule::request;
 
 /// Checks the requests of `config` for its boot, `present`, on a machine whose own boot is `home`.
 pub(crate) fn findings(config: &Config, present: &Survey, home: &Survey) -> Vec<Finding> {
+    if present.machine.system() != System::Linux {
+        return Vec::new();
+    }
     let loaded =
         home.machine.microcode.as_deref().filter(|_| !Line::of(&home.booted.line).has("dis_ucode_ldr"));
     let mut findings =
@@ -60,7 +64,7 @@ pub(crate) fn facts(study: &Study, config: &Config, present: &Survey) -> BTreeMa
     ];
     let mut facts =
         BTreeMap::from_iter(own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-    if present.machine.os.as_deref() == Some("Linux") {
+    if present.machine.system() == System::Linux {
         facts.extend(boot::facts(&request(config).unwrap_or_default(), &present.machine, &present.booted));
     }
     facts

@@ -2,6 +2,7 @@
 
 pub(crate) mod boots;
 mod builds;
+pub(crate) mod systems;
 
 use agent::protocol::{Effects, Seen};
 pub(crate) use mitigations::Finding;
@@ -27,10 +28,12 @@ pub(crate) fn settings(config: &Config, seen: &Seen) -> Vec<Finding> {
         findings.push(if active == Some(wanted) {
             Finding::Shown(shown)
         } else {
-            let refusal = seen.refusal.as_ref().map(|refusal| format!("; {refusal}")).unwrap_or_default();
+            let refusal =
+                seen.switched.refusal.as_ref().map(|refusal| format!("; {refusal}")).unwrap_or_default();
             Finding::Missing(format!("asked for SMT {}, but saw {shown}{refusal}", on_or_off(wanted)))
         });
     }
+    findings.extend(systems::findings(config, &seen.machine, &seen.switched));
     findings.extend(config.env.iter().map(|(name, wanted)| match seen.env.get(name) {
         Some(value) if value == wanted => {
             Finding::Shown(format!("{name} is set in the workload's environment"))
@@ -58,7 +61,7 @@ pub(crate) fn process(config: &Config, effects: &Effects) -> Vec<Finding> {
 }
 
 /// The state that an observation shows, on a machine that was `original` before.
-pub(crate) fn state(seen: &Seen, original: &Machine) -> State {
+pub(crate) fn state(config: &Config, seen: &Seen, original: &Machine) -> State {
     let mut vulnerabilities = seen.machine.vulnerabilities.clone();
     vulnerabilities.retain(|name, text| original.vulnerabilities.get(name) != Some(text));
     let gone =
@@ -69,7 +72,7 @@ pub(crate) fn state(seen: &Seen, original: &Machine) -> State {
         smt: seen.machine.smt.active,
         env: seen.env.clone(),
         vulnerabilities,
-        facts: Default::default(),
+        facts: systems::facts(config, &seen.machine, &seen.switched),
     }
 }
 
@@ -112,7 +115,7 @@ mod tests {
             machine: Machine::default(),
             process,
             env: [("A".into(), "1".into())].into(),
-            refusal: None,
+            switched: Default::default(),
         };
         conclude(config, settings(config, &seen), State::default(), None)
     }

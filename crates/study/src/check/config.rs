@@ -1,10 +1,10 @@
 //! What can be wrong with a configuration.
 
-use mitigations::suggest;
+use mitigations::{System, suggest, sysctl, windows};
 
 use super::{Checked, require};
 use crate::mistake::Mistake;
-use crate::{CURRENT, Config, Study};
+use crate::{CURRENT, Config, Study, TargetKind};
 
 pub(super) fn check_config(study: &Study, config: &Config, workloads: &[&str], path: &str) -> Checked {
     let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
@@ -49,8 +49,27 @@ pub(super) fn check_config(study: &Study, config: &Config, workloads: &[&str], p
                 .help(format!("write {} = \"{value}\" instead", name.to_lowercase()))
         })?;
     }
+    check_system(study, config, path)?;
     require(config.name != CURRENT || !config.switches() && !config.needs_boot(), || {
         at("name", "`current` means the machine as its owner has it, so it cannot change the machine")
             .help("choose another name")
+    })
+}
+
+fn check_system(study: &Study, config: &Config, path: &str) -> Checked {
+    let at = |key: &str, message: String| Mistake::at(format!("{path}.{key}"), message);
+    windows::Request::parse(&config.registry)
+        .map_err(|wrong| at("registry", wrong.message).help(wrong.help))?;
+    for (name, value) in &config.sysctl {
+        sysctl::check(name, value).map_err(|wrong| at("sysctl", wrong.message).help(wrong.help))?;
+    }
+    let systems = config.systems();
+    let Some(&(first, system)) = systems.first() else { return Ok(()) };
+    if let Some((key, other)) = systems.iter().find(|(_, other)| *other != system) {
+        return Err(at(key, format!("this `{key}` is for {other}, and this `{first}` for {system}"))
+            .help("give each system a configuration of its own"));
+    }
+    require(system == System::Linux || study.target.kind != TargetKind::Qemu, || {
+        at(first, format!("this `{first}` is for {system}, and a guest runs Linux"))
     })
 }

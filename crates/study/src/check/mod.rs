@@ -16,7 +16,7 @@ use crate::mistake::Mistake;
 
 /// The most rounds that a study may ask for.
 pub const MOST_ROUNDS: u32 = 1_000_000;
-const MOST_CONFIGS: usize = 256;
+pub(crate) const MOST_CONFIGS: usize = 256;
 pub(crate) const MOST_WORKLOADS: usize = 1024;
 
 type Checked = Result<(), Mistake>;
@@ -65,7 +65,7 @@ pub(crate) fn check(study: &Study) -> Checked {
 }
 
 /// `path` leads to an array of tables, and `names` holds their names.
-fn check_names(names: &[&str], path: &str) -> Checked {
+pub(crate) fn check_names(names: &[&str], path: &str) -> Checked {
     let kind = path.rsplit('.').next().unwrap_or(path);
     let mut seen = HashSet::new();
     for (index, name) in names.iter().enumerate() {

@@ -46,13 +46,11 @@ pub(super) fn skylake_call_depth() -> Vec<Workload> {
 }
 
 /// A drive and a RAM disk, memory and the processor: the built-ins among them, since Windows has none of the tools.
-#[allow(dead_code)]
 pub(super) fn windows_retpoline() -> Vec<Workload> {
     named("io-disk io-ram memory cpu").into_iter().filter(|workload| workload.builtin.is_some()).collect()
 }
 
 /// `make -j 8`, on a generated project and on the tree that `MAKE_TREE` names.
-#[allow(dead_code)]
 pub(super) fn dragonfly_ibrs() -> Vec<Workload> {
     let mut builds = named("build");
     builds.iter_mut().for_each(|build| _ = build.env.insert(THREADS.to_owned(), "8".to_owned()));

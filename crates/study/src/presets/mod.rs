@@ -4,6 +4,7 @@ mod booting;
 mod loads;
 mod running;
 mod seses;
+mod systems;
 
 use mitigations::Machine;
 use mitigations::boot::Booted;
@@ -92,6 +93,16 @@ pub const PRESETS: &[Preset] = &[
         about: "the 2022 study of call depth tracking against IBRS on Intel Skylake",
         write: booting::skylake_call_depth,
     },
+    Preset {
+        name: systems::WINDOWS_RETPOLINE,
+        about: "the 2019 study of firmware, Spectre v2's mitigation and Retpoline on Windows",
+        write: systems::windows_retpoline,
+    },
+    Preset {
+        name: "dragonfly-ibrs",
+        about: "the 2018 study of IBRS by IBPB on DragonFly BSD",
+        write: systems::dragonfly_ibrs,
+    },
 ];
 
 impl Preset {
@@ -100,9 +111,14 @@ impl Preset {
         PRESETS.iter().find(|preset| preset.name == name)
     }
 
+    /// What its user should know beforehand.
+    pub fn note(&self) -> Option<&'static str> {
+        (self.name == systems::WINDOWS_RETPOLINE).then_some(systems::RETPOLINE_NOTE)
+    }
+
     /// The study for a machine.
     pub fn study(&self, facts: &Facts) -> Study {
-        let mut study = (self.write)(facts);
+        let mut study = systems::instead(self.name, facts).unwrap_or_else(|| (self.write)(facts));
         study.name = self.name.to_owned();
         // A preset that changes the whole machine chooses its own baseline.
         if !study.boots() && study.baseline.is_none() {

@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use anyhow::{Result, ensure};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::process_environment;
+use crate::os;
 
 /// How long a process has to end by itself, once asked.
 pub(crate) const GRACE: Duration = Duration::from_secs(2);
@@ -24,7 +24,7 @@ pub(crate) struct Children {
 
 impl Children {
     pub fn adopt() -> io::Result<Self> {
-        process::set_child_subreaper(Some(process::getpid()))?;
+        os::reap_orphans(true)?;
         Ok(Self { ended: HashMap::new() })
     }
 
@@ -67,7 +67,7 @@ impl Children {
             }
         }
         let mut by_parent: HashMap<Pid, Vec<Pid>> = HashMap::new();
-        for (pid, parent) in all_processes().filter_map(|pid| Some((pid, parent_of(pid)?))) {
+        for (pid, parent) in os::parents() {
             by_parent.entry(parent).or_default().push(pid);
         }
         let (mut found, mut pending) = (Vec::new(), vec![process::getpid()]);
@@ -89,10 +89,7 @@ impl Children {
 
 /// Ends the processes that started with `variable` set to `value`, and returns their number.
 pub(crate) fn end_marked(variable: &str, value: &str) -> Result<usize> {
-    let marked = |pid: &Pid| {
-        process_environment(*pid).is_ok_and(|env| env.get(variable).is_some_and(|found| found == value))
-    };
-    end(|| all_processes().filter(|&pid| pid != process::getpid()).filter(marked).collect())
+    end(|| os::marked(variable, value).into_iter().filter(|&pid| pid != process::getpid()).collect())
 }
 
 /// Asks the processes that `list` gives to end, then kills them, until it gives none.
@@ -126,15 +123,4 @@ pub(crate) fn signal_group(leader: Pid, signal: Signal) {
 /// Signals what is left of the process group that `leader` began.
 pub(crate) fn signal_leftovers(leader: Pid, signal: Signal) {
     let _ = process::kill_process_group(leader, signal);
-}
-
-fn all_processes() -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().filter_map(Result::ok);
-    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
-}
-
-fn parent_of(pid: Pid) -> Option<Pid> {
-    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-    // The name, in brackets, may hold anything. The state and the parent follow it.
-    Pid::from_raw(String::from_utf8_lossy(&stat).rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()?)
 }

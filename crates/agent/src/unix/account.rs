@@ -1,0 +1,45 @@
+//! Users, and processes that run as another.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::protocol::{AGENT_COMMAND, Account};
+
+/// This process's user and groups.
+pub(crate) fn identity() -> Account {
+    let mut groups = vec![rustix::process::getgid()];
+    groups.extend(rustix::process::getgroups().unwrap_or_default());
+    let groups = groups.into_iter().map(|group| group.as_raw()).collect();
+    Account { user: rustix::process::geteuid().as_raw(), groups, ..Account::default() }
+}
+
+/// Starts an agent as `account`, and returns its pipes.
+pub(crate) fn start_as(account: &Account) -> Result<(Option<ChildStdin>, Option<ChildStdout>)> {
+    // The shell leaves at once, so the deputy is not among the processes that a workload is cleared of.
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-c", r#"exec 3<&0; "$@" <&3 3<&- &"#, "sh"])
+        .arg(std::env::current_exe()?)
+        .arg(AGENT_COMMAND);
+    shell.env_clear().envs(&account.env).current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped());
+    let (user, groups) = (account.user, account.groups.clone());
+    let group = *groups.first().context("the user has no group")?;
+    // SAFETY: between fork and exec, the closure makes system calls on memory that it owns.
+    unsafe {
+        shell.pre_exec(move || {
+            let failed = libc::setgroups(groups.len() as _, groups.as_ptr()) != 0
+                || libc::setgid(group) != 0
+                || libc::setuid(user) != 0;
+            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+        })
+    };
+    super::detached(|| {
+        let mut child = shell.spawn()?;
+        let pipes = (child.stdin.take(), child.stdout.take());
+        child.wait().map(|_| pipes)
+    })
+    .with_context(|| format!("cannot start a process as user {user}"))
+}

@@ -1,0 +1,44 @@
+//! Modes, owners and locks of files.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// Changes whenever a file's content may have.
+pub(crate) fn stamp(file: &Metadata) -> [i128; 4] {
+    [file.ino().into(), file.size().into(), file.ctime().into(), file.ctime_nsec().into()]
+}
+
+pub(crate) fn is_executable(file: &Metadata) -> bool {
+    file.mode() & 0o111 != 0
+}
+
+/// Lets a folder's entries be removed.
+pub(crate) fn make_writable(entry: &walkdir::DirEntry) -> io::Result<()> {
+    if entry.file_type().is_dir() {
+        fs::set_permissions(entry.path(), PermissionsExt::from_mode(0o700))
+    } else {
+        Ok(())
+    }
+}
+
+/// Makes a private folder, and holds it. It gets its real name only then, so nobody can take it for a leftover.
+pub(crate) fn create_held(parent: &Path, prefix: &str) -> io::Result<(PathBuf, File)> {
+    let private = PermissionsExt::from_mode(0o700);
+    let new =
+        tempfile::Builder::new().prefix(".").rand_bytes(10).permissions(private).tempdir_in(parent)?.keep();
+    let lock = File::open(&new)?;
+    lock.lock()?;
+    let random = new.file_name().unwrap_or_default().to_string_lossy();
+    let path = parent.join(format!("{prefix}{}", random.trim_start_matches('.')));
+    fs::rename(&new, &path)?;
+    Ok((path, lock))
+}
+
+/// Takes hold of a folder that this user made with `create_held`, if its maker is gone.
+pub(crate) fn hold_abandoned(folder: &Path) -> Option<File> {
+    let found = fs::symlink_metadata(folder).ok()?;
+    let ours = found.is_dir() && found.uid() == rustix::process::geteuid().as_raw();
+    File::open(ours.then_some(folder)?).ok().filter(|folder| folder.try_lock().is_ok())
+}

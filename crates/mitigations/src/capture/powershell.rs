@@ -1,0 +1,96 @@
+//! The output of `Get-SpeculationControlSettings`: its sentences, and its properties as a list, JSON or CSV.
+//!
+//! Each is a known label and then a value. Only letters and digits are compared, so wrapping changes nothing.
+
+use super::Error;
+use crate::phrases::fold;
+use crate::system::{Readings, System};
+use crate::windows::STATUSES;
+
+/// Each sentence, and its property. "OS" stands for "Windows OS support for".
+const SENTENCES: &[(&str, &str)] = &[
+    ("Hardware support for branch target injection mitigation is present", "BTIHardwarePresent"),
+    ("OS branch target injection mitigation is present", "BTIWindowsSupportPresent"),
+    ("OS branch target injection mitigation is enabled", "BTIWindowsSupportEnabled"),
+    (
+        "OS branch target injection mitigation is disabled by absence of hardware support",
+        "BTIDisabledByNoHardwareSupport",
+    ),
+    ("OS rogue data cache load mitigation is enabled", "KVAShadowWindowsSupportEnabled"),
+    ("Hardware requires kernel VA shadowing", "KVAShadowRequired"),
+    ("OS kernel VA shadow is present", "KVAShadowWindowsSupportPresent"),
+    ("OS kernel VA shadow is enabled", "KVAShadowWindowsSupportEnabled"),
+    ("OS PCID performance optimization is enabled", "KVAShadowPcidEnabled"),
+    ("Hardware is vulnerable to speculative store bypass", "SSBDHardwareVulnerable"),
+    ("Hardware support for speculative store bypass disable is present", "SSBDHardwarePresent"),
+    ("OS speculative store bypass disable is present", "SSBDWindowsSupportPresent"),
+    ("OS speculative store bypass disable is enabled system-wide", "SSBDWindowsSupportEnabledSystemWide"),
+    ("Hardware is vulnerable to L1 terminal fault", "L1TFHardwareVulnerable"),
+    ("OS L1 terminal fault mitigation is enabled", "L1TFWindowsSupportEnabled"),
+    ("OS MDS mitigation is present", "MDSWindowsSupportPresent"),
+    ("Hardware is vulnerable to MDS", "MDSHardwareVulnerable"),
+    ("OS MDS mitigation is enabled", "MDSWindowsSupportEnabled"),
+    ("OS SBDR mitigation is present", "FBClearWindowsSupportPresent"),
+    ("Hardware is vulnerable to SBDR", "SBDRSSDPHardwareVulnerable"),
+    ("Hardware is vulnerable to FBSDP", "FBSDPHardwareVulnerable"),
+    ("Hardware is vulnerable to PSDP", "PSDPHardwareVulnerable"),
+    ("OS SBDR mitigation is enabled", "FBClearWindowsSupportEnabled"),
+    ("OS FBSDP mitigation is enabled", "FBClearWindowsSupportEnabled"),
+    ("OS PSDP mitigation is enabled", "FBClearWindowsSupportEnabled"),
+];
+/// The one sentence that says the opposite of its property.
+const NEGATED: (&str, &str) = ("Hardware is vulnerable to rogue data cache load", "RdclHardwareProtected");
+
+/// How each of [`STATUSES`] is spelt, after the flaw's name.
+const ENDINGS: [&str; 5] =
+    ["mitigationunsupported", "mitigationdisabled", "hardwareimmune", "mitigated", "mitigatedandlocked"];
+
+pub(super) fn read(text: &str) -> Result<Readings, Error> {
+    let folded = fold(&as_list(text));
+    let properties = System::Windows.flaws().iter().flat_map(|flaw| flaw.shown_by).map(|&name| (name, name));
+    let mut readings = Readings::new();
+    for (label, name) in properties.chain(SENTENCES.iter().copied()).chain([NEGATED]) {
+        let sought = fold(&label.replace("OS ", "Windows OS support for "));
+        for (at, _) in folded.match_indices(&sought) {
+            let Some(second) = value(&folded[at + sought.len()..], label == NEGATED.0) else { continue };
+            let first = readings.entry(name.to_owned()).or_insert_with(|| second.to_owned());
+            if first != second {
+                return Err(Error::Conflict {
+                    name: name.to_owned(),
+                    first: first.clone(),
+                    second: second.to_owned(),
+                });
+            }
+        }
+    }
+    Ok(readings)
+}
+
+/// The value that `rest` starts with.
+fn value(rest: &str, negated: bool) -> Option<&'static str> {
+    if let Some(status) = rest.strip_prefix("systemspeculationcontrol") {
+        let ending =
+            ["branchconfusion", "gds", "srso", "rfds"].iter().find_map(|flaw| status.strip_prefix(flaw))?;
+        return ENDINGS.iter().rposition(|known| ending.starts_with(known)).map(|index| STATUSES[index]);
+    }
+    let truth = [true, false].into_iter().find(|truth| rest.starts_with(&truth.to_string()))?;
+    Some(if truth == negated { "False" } else { "True" })
+}
+
+/// `text`, with what `Export-Csv` wrote turned into a list. None of its cells holds a separator.
+fn as_list(text: &str) -> String {
+    let (mut list, mut header) = (String::new(), Vec::new());
+    for line in text.lines() {
+        let cells = Vec::from_iter(line.split([',', ';', '\t']).map(|cell| cell.trim_matches([' ', '"'])));
+        if !line.contains([':', '=']) && cells.iter().filter(|cell| cell.starts_with("BTI")).count() > 1 {
+            header = cells;
+        } else if cells.len() == header.len() {
+            // The limit keeps the list in proportion to the text.
+            let pairs = header.iter().zip(cells).filter(|(name, cell)| name.len() < 64 && !cell.is_empty());
+            list.extend(pairs.map(|(name, cell)| format!("{name}: {cell}\n")));
+        } else {
+            list.extend([line, "\n"]);
+        }
+    }
+    list
+}

@@ -1,0 +1,237 @@
+//! FreeBSD on amd64. A control keeps a request that the CPU cannot meet, so a second sysctl is its witness.
+
+use super::{read_back, reads};
+use crate::Boundary::{CrossThread, GuestHost};
+use crate::Finding::{self, Missing, Shown, Unseen};
+use crate::State::Partial;
+use crate::boot::Mistake;
+use crate::system::{Flaw, MD_CLEAR, Readings, VENDOR, Verdict};
+
+pub(super) const MDS: &str = "hw.mds_disable";
+pub(super) const TAA: &str = "machdep.mitigations.taa.enable";
+const PTI: &str = "vm.pmap.pti";
+const IBRS_ACTIVE: &str = "hw.ibrs_active";
+const SSB_ACTIVE: &str = "hw.spec_store_bypass_disable_active";
+const MDS_STATE: &str = "hw.mds_disable_state";
+const TAA_STATE: &str = "machdep.mitigations.taa.state";
+const RNGDS_STATE: &str = "machdep.mitigations.rngds.state";
+const FLUSH_RSB: &str = "machdep.mitigations.flush_rsb_ctxsw";
+const LARGE_PAGES: &str = "vm.pmap.allow_2m_x_ept";
+
+struct Control {
+    name: &'static str,
+    witness: &'static str,
+    /// For each value from 0, how the witness may begin.
+    shows: &'static [&'static [&'static str]],
+    /// Whether the witness is computed from the request, and not from the CPU.
+    echoes: bool,
+}
+
+const fn control(
+    name: &'static str,
+    witness: &'static str,
+    shows: &'static [&'static [&'static str]],
+) -> Control {
+    Control { name, witness, shows, echoes: false }
+}
+
+const NO_TAA: [&str; 2] = ["TSX not present", "Mitigated in microcode"];
+const NOT_APPLICABLE: &str = "Not applicable";
+
+/// `hw.ibrs_disable=1` switches a mitigation off. The other two that say "disable" switch one on.
+const CONTROLS: &[Control] = &[
+    control("hw.ibrs_disable", IBRS_ACTIVE, &[&["1"], &["0"]]),
+    control("hw.spec_store_bypass_disable", SSB_ACTIVE, &[&["0"], &["1"], &["0", "1"]]),
+    control(MDS, MDS_STATE, &[&["inactive"], &["VERW"], &["software"], &["inactive", "VERW", "software"]]),
+    control(
+        TAA,
+        TAA_STATE,
+        &[
+            &["inactive", NO_TAA[0], NO_TAA[1]],
+            &["TSX disabled"],
+            &["VERW"],
+            &["TSX disabled", "VERW", NO_TAA[0], NO_TAA[1]],
+        ],
+    ),
+    Control {
+        echoes: true,
+        ..control(
+            "machdep.mitigations.rngds.enable",
+            RNGDS_STATE,
+            &[&["RDSEED not", NOT_APPLICABLE], &["Mitigated"]],
+        )
+    },
+    Control {
+        echoes: true,
+        ..control(
+            "machdep.mitigations.zenbleed.enable",
+            "machdep.mitigations.zenbleed.state",
+            &[
+                &["Mitigation disabled", NOT_APPLICABLE],
+                &["Mitigation enabled"],
+                &["Mitigation", NOT_APPLICABLE],
+            ],
+        )
+    },
+];
+
+/// Newer names for the same variables. Older releases have only the second of each pair.
+const ALIASES: [(&str, &str); 6] = [
+    ("machdep.mitigations.ibrs.disable", "hw.ibrs_disable"),
+    ("machdep.mitigations.ibrs.active", IBRS_ACTIVE),
+    ("machdep.mitigations.ssb.disable", "hw.spec_store_bypass_disable"),
+    ("machdep.mitigations.ssb.active", SSB_ACTIVE),
+    ("machdep.mitigations.mds.disable", MDS),
+    ("machdep.mitigations.mds.state", MDS_STATE),
+];
+
+/// Sysctls that only the loader can set, each with the loader's name for it.
+const AT_BOOT: [(&str, &str); 3] = [
+    (PTI, PTI),
+    ("hw.vmm.vmx.l1d_flush", "hw.vmm.l1d_flush"),
+    ("machdep.hyperthreading_allowed", "machdep.hyperthreading_allowed"),
+];
+/// Controls that are their own witnesses.
+const PLAIN: [&str; 3] = [FLUSH_RSB, "machdep.syscall_ret_flush_l1d", LARGE_PAGES];
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    let controls = CONTROLS.iter().flat_map(|control| [control.name, control.witness]);
+    controls.chain(ALIASES.map(|(newer, _)| newer)).chain(AT_BOOT.map(|(name, _)| name)).chain(PLAIN)
+}
+
+fn older_name(name: &str) -> &str {
+    ALIASES.iter().find(|(newer, _)| *newer == name).map_or(name, |(_, older)| older)
+}
+
+fn find(name: &str) -> Option<&'static Control> {
+    CONTROLS.iter().find(|control| control.name == older_name(name))
+}
+
+/// The name to use on a kernel that reads `now`: the older, which every release has.
+pub(super) fn present_name<'a>(name: &'a str, now: &Readings) -> &'a str {
+    Some(older_name(name)).filter(|older| now.contains_key(*older)).unwrap_or(name)
+}
+
+pub(super) fn sysctl_of(tunable: &str) -> &str {
+    let mut renamed = AT_BOOT.into_iter().chain([(LARGE_PAGES, "hw.allow_2m_x_ept")]);
+    renamed.find(|(_, known)| *known == tunable).map_or(tunable, |(name, _)| name)
+}
+
+/// Whether another sysctl says all that this one does about the machine's state.
+pub(super) fn is_covered(name: &str) -> bool {
+    older_name(name) != name || find(name).is_some()
+}
+
+pub(super) fn check(name: &str, value: &str) -> Result<(), Mistake> {
+    let mistake = |message: String, help: String| Err(Mistake { message, help });
+    if let Some((_, tunable)) = AT_BOOT.iter().find(|(known, _)| *known == name) {
+        return mistake(
+            format!("only a boot can change {name}"),
+            format!("write boot = \"{tunable}={value}\""),
+        );
+    }
+    if let Some(control) = CONTROLS.iter().find(|control| control.witness == older_name(name)) {
+        return mistake(format!("{name} can only be read"), format!("set {}", control.name));
+    }
+    match find(name).filter(|control| !value.parse().is_ok_and(|number: usize| number < control.shows.len()))
+    {
+        Some(control) => mistake(
+            format!("`{value}` is no value for {name}"),
+            format!("write 0 to {}", control.shows.len() - 1),
+        ),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn judge(name: &str, value: &str, now: &Readings) -> Finding {
+    let stored = read_back(name, value, now);
+    let (Some(control), Shown(stored)) = (find(name), &stored) else { return stored };
+    let Some(state) = now.get(control.witness) else {
+        return Unseen(format!("{stored}, but this kernel has no {}", control.witness));
+    };
+    let (seen, starts) =
+        (reads(control.witness, now), value.parse().ok().and_then(|value: usize| control.shows.get(value)));
+    if !starts.is_some_and(|starts| starts.iter().any(|start| state.starts_with(start))) {
+        Missing(format!("{seen}; likely cause: the CPU or its microcode lacks it"))
+    } else if state == "VERW" && now.get(MD_CLEAR).is_some_and(|present| present == "0") {
+        Missing(format!("the microcode lacks MD_CLEAR, so VERW wipes nothing although {seen}"))
+    } else if control.echoes && state != NOT_APPLICABLE {
+        Unseen(format!("{seen}, but the kernel computes that from the request"))
+    } else {
+        Shown(seen)
+    }
+}
+
+fn cleared(has_microcode: Option<bool>) -> Verdict {
+    match has_microcode {
+        Some(false) => Verdict::of(
+            Partial,
+            "wiping the CPU's buffers is attempted, but the microcode for it is not loaded",
+        )
+        .leaving(crate::catalogue::ALL),
+        _ => Verdict::CLEARED,
+    }
+}
+
+pub(crate) const FLAWS: &[Flaw] = &[
+    Flaw {
+        name: "spectre_v2",
+        shown_by: &[IBRS_ACTIVE, FLUSH_RSB],
+        read: |read| {
+            let on = Verdict::on("indirect branch prediction is restricted in the kernel (IBRS)")
+                .leaving(&[GuestHost]);
+            Some(if read.flag(IBRS_ACTIVE)? { on } else { Verdict::OPEN })
+        },
+    },
+    Flaw {
+        name: "meltdown",
+        shown_by: &[PTI, VENDOR],
+        read: |read| Some(if read.flag(PTI)? { Verdict::ISOLATED } else { Verdict::off_on_intel(read) }),
+    },
+    Flaw {
+        name: "spec_store_bypass",
+        shown_by: &[SSB_ACTIVE],
+        read: |read| Some(if read.flag(SSB_ACTIVE)? { Verdict::NO_BYPASS } else { Verdict::OPEN }),
+    },
+    Flaw {
+        name: "mds",
+        shown_by: &[MDS_STATE, MD_CLEAR, VENDOR],
+        read: |read| match read.get(MDS_STATE)? {
+            "inactive" => Some(Verdict::off_on_intel(read)),
+            "VERW" => Some(cleared(read.flag(MD_CLEAR))),
+            state => state.starts_with("software ").then_some(
+                Verdict::on("the CPU's internal buffers are overwritten on leaving the kernel")
+                    .leaving(&[CrossThread]),
+            ),
+        },
+    },
+    Flaw {
+        name: "tsx_async_abort",
+        shown_by: &[TAA_STATE, MD_CLEAR, VENDOR],
+        read: |read| match read.get(TAA_STATE)? {
+            "inactive" => Some(Verdict::off_on_intel(read)),
+            "VERW" => Some(cleared(read.flag(MD_CLEAR))),
+            "TSX disabled" => Some(Verdict::on("TSX is switched off")),
+            state => NO_TAA.contains(&state).then_some(Verdict::IMMUNE),
+        },
+    },
+    Flaw {
+        name: "srbds",
+        shown_by: &[RNGDS_STATE, VENDOR],
+        read: |read| match read.get(RNGDS_STATE)? {
+            // It reads so without the microcode too.
+            NOT_APPLICABLE => Some(Verdict::off_on_intel(read)),
+            "RDSEED not serialized" => Some(Verdict::OPEN),
+            "Mitigated" => Some(Verdict::on("the microcode guards the random number generator")),
+            _ => None,
+        },
+    },
+    Flaw {
+        name: "itlb_multihit",
+        shown_by: &[LARGE_PAGES, VENDOR],
+        read: |read| {
+            let on = Verdict::on("guests get no large pages that can be executed");
+            Some(if read.flag(LARGE_PAGES)? { Verdict::off_on_intel(read) } else { on })
+        },
+    },
+];

@@ -1,0 +1,130 @@
+//! Judges a `registry` request by the kernel's answers. The registry keeps a request whether or not it was followed.
+
+use super::registry::{NAMED, Request};
+use crate::Finding::{self, Missing, Shown, Unseen};
+use crate::Machine;
+use crate::system::truth;
+
+const SILENT: &str = "this Windows does not report its mitigations";
+
+/// Bits that spectax offers under no name, but whose reported purpose the kernel's answers can confirm.
+const UNNAMED: &[(u32, &str, bool)] = &[
+    (0x4, "spectre_v2", false),
+    (0x40, "kernel protection", true),
+    (0x100_0000, "branch confusion", true),
+    (0x200_0000, "gds", false),
+    (0x400_0000, "srso", true),
+];
+
+/// One mitigation that a request should leave on or off.
+pub(super) struct Expected {
+    pub name: &'static str,
+    pub on: bool,
+    /// A raw value switches on only what the CPU needs, and a name asks for the thing itself.
+    by_name: bool,
+}
+
+/// The reading that shows a mitigation on, and the one that is false on a CPU with no use for it.
+fn witness(name: &str) -> (&'static str, &'static str) {
+    match name {
+        "spectre_v2" => ("BTIWindowsSupportEnabled", ""),
+        "meltdown" => ("KVAShadowWindowsSupportEnabled", "KVAShadowRequired"),
+        "ssbd" => ("SSBDWindowsSupportEnabledSystemWide", "SSBDHardwareVulnerable"),
+        "retpoline" => ("BTIKernelRetpolineEnabled", ""),
+        "bhi" => ("BhbEnabled", ""),
+        "kernel protection" => ("BpbDisabledKernelToUser", ""),
+        "branch confusion" => ("BranchConfusionStatus", ""),
+        "gds" => ("GdsStatus", ""),
+        "srso" => ("SrsoStatus", ""),
+        _ => ("", ""),
+    }
+}
+
+impl Request {
+    pub(super) fn expected(&self) -> Vec<Expected> {
+        let raw = self.raw.unwrap_or_default();
+        let (bits, mask) = (raw.bits.unwrap_or(0), raw.mask.unwrap_or(0));
+        let of_named = NAMED.iter().filter_map(|named| match () {
+            () if bits & named.off != 0 => Some((named.name, false)),
+            () if bits & named.on != 0 || named.on == 0 && mask & named.off != 0 => Some((named.name, true)),
+            () => None,
+        });
+        let others = UNNAMED.iter().filter(|(bit, ..)| bits & bit != 0).map(|&(_, name, on)| (name, on));
+        let by_value = of_named.chain(others).map(|(name, on)| Expected { name, on, by_name: false });
+        let by_name = self.named.iter().map(|&(named, on)| Expected { name: named.name, on, by_name: true });
+        let mut expected: Vec<Expected> = Vec::new();
+        for later in by_value.chain(by_name) {
+            expected.retain(|earlier| earlier.name != later.name);
+            expected.push(later);
+        }
+        expected
+    }
+
+    /// Checks it against a machine that was started with it.
+    pub fn judge(&self, machine: &Machine) -> Vec<Finding> {
+        let mut findings = Vec::from_iter(self.expected().iter().map(|expected| expected.check(machine)));
+        let known =
+            NAMED.iter().map(|named| named.on | named.off).chain(UNNAMED.iter().map(|(bit, ..)| *bit));
+        let unknown = known.fold(self.raw.and_then(|raw| raw.bits).unwrap_or(0), |bits, known| bits & !known);
+        if unknown != 0 {
+            findings.push(Unseen(format!("no answer of Windows's is known to show the bits {unknown:#x}")));
+        }
+        if findings.is_empty() && self.raw.is_some() {
+            findings.push(match machine.readings.get("BTIWindowsSupportEnabled") {
+                Some(on) => {
+                    Shown(format!("Windows made its own choice, and BTIWindowsSupportEnabled is {on}"))
+                }
+                None => Unseen(SILENT.to_owned()),
+            });
+        }
+        findings
+    }
+}
+
+impl Expected {
+    fn check(&self, machine: &Machine) -> Finding {
+        let asked = format!("asked for {} {}", self.name, if self.on { "on" } else { "off" });
+        let flag = |name: &str| machine.readings.get(name).and_then(|value| truth(value));
+        let (witness, needed) = witness(self.name);
+        let observed = if self.name == "smt" {
+            machine.smt.active.map(|active| {
+                (
+                    active,
+                    format!("the cores run {} each", if active { "several threads" } else { "one thread" }),
+                )
+            })
+        } else {
+            machine.readings.get(witness).map(|value| {
+                let on =
+                    matches!(value.as_str(), "True" | "mitigated" | "locked") != witness.contains("Disabled");
+                (on, format!("{witness} is {value}"))
+            })
+        };
+        let Some((on, seen)) = observed else { return Unseen(format!("{asked}, but {SILENT}")) };
+        let needless = flag(needed) == Some(false)
+            || machine.readings.get(witness).is_some_and(|value| value == "immune")
+            || self.name == "bhi"
+                && ["BhbDisabledSystemPolicy", "BhbDisabledNoHardwareSupport"].map(flag) == [Some(false); 2];
+        let cause = match self.name {
+            _ if on == self.on => return Shown(seen),
+            _ if self.on && needless && !self.by_name => {
+                return Shown(format!("{seen}, and this CPU does not need it"));
+            }
+            _ if self.on && needless => "Windows sees no need for it on this CPU",
+            "spectre_v2" | "retpoline" if self.on && flag("BTIHardwarePresent") == Some(false) => {
+                "the microcode lacks support"
+            }
+            "ssbd" if self.on && flag("SSBDHardwarePresent") == Some(false) => "the microcode lacks support",
+            "bhi" if self.on && flag("BhbDisabledNoHardwareSupport") == Some(true) => {
+                "the microcode lacks support"
+            }
+            "retpoline" if self.on && flag("BTIWindowsSupportEnabled") == Some(false) => {
+                "it needs spectre_v2 on"
+            }
+            "retpoline" if self.on => "Windows has it from version 1809, and not for every CPU",
+            "smt" if self.on => "the CPU or the firmware offers none",
+            _ => "a policy or a hypervisor overrules the registry, or this Windows does not know the bit",
+        };
+        Missing(format!("{asked}, but {seen}; likely cause: {cause}"))
+    }
+}

@@ -1,0 +1,83 @@
+//! Adds up the requests of several levels.
+
+use std::collections::BTreeMap;
+
+use mitigations::sysctl;
+
+use crate::Config;
+
+/// Adds the requests of `level` to `config`. Gives the key on which they contradict each other, if any.
+pub(super) fn add(config: &mut Config, level: &Config) -> Result<(), String> {
+    let Config {
+        name: _,
+        levels: _,
+        boot,
+        kernel,
+        cpu,
+        smp,
+        manual,
+        process,
+        smt,
+        sysctl,
+        registry,
+        env,
+        cc,
+        cflags,
+        harden,
+        workloads,
+        optional,
+    } = level.clone();
+    let joined = |first: &String, second: &String| Some(format!("{first} {second}").trim().to_owned());
+    one("boot", &mut config.boot, boot, joined)?;
+    one("cflags", &mut config.cflags, cflags, joined)?;
+    one("harden", &mut config.harden, harden, |first, second| format!("{first}+{second}").parse().ok())?;
+    one("manual", &mut config.manual, manual, |first, second| Some(format!("{first}; {second}")))?;
+    one("kernel", &mut config.kernel, kernel, alike)?;
+    one("cpu", &mut config.cpu, cpu, alike)?;
+    one("smp", &mut config.smp, smp, alike)?;
+    one("smt", &mut config.smt, smt, alike)?;
+    one("cc", &mut config.cc, cc, alike)?;
+    each("process", &mut config.process, process, |_, first, second| alike(first, second))?;
+    each("env", &mut config.env, env, |_, first, second| alike(first, second))?;
+    each("registry", &mut config.registry, registry, |_, first, second| alike(first, second))?;
+    each("sysctl", &mut config.sysctl, sysctl, |name, first, second| sysctl::combine(name, first, second))?;
+    if config.workloads.is_empty() {
+        config.workloads = workloads;
+    } else if !workloads.is_empty() {
+        config.workloads.retain(|name| workloads.contains(name));
+        config.workloads.first().ok_or("workloads")?;
+    }
+    config.optional |= optional;
+    Ok(())
+}
+
+fn alike<T: Clone + PartialEq>(first: &T, second: &T) -> Option<T> {
+    (first == second).then(|| first.clone())
+}
+
+fn one<T>(
+    key: &str,
+    into: &mut Option<T>,
+    from: Option<T>,
+    both: impl Fn(&T, &T) -> Option<T>,
+) -> Result<(), String> {
+    *into = match (into.take(), from) {
+        (Some(first), Some(second)) => Some(both(&first, &second).ok_or(key)?),
+        (first, second) => first.or(second),
+    };
+    Ok(())
+}
+
+fn each<K: Ord + std::fmt::Display, V>(
+    key: &str,
+    into: &mut BTreeMap<K, V>,
+    from: BTreeMap<K, V>,
+    both: impl Fn(&K, &V, &V) -> Option<V>,
+) -> Result<(), String> {
+    for (name, value) in from {
+        let mut present = into.remove(&name);
+        one(&format!("{key}.{name}"), &mut present, Some(value), |first, second| both(&name, first, second))?;
+        into.extend(present.map(|value| (name, value)));
+    }
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! A simulated machine with its power switch, and a stand-in for `ssh` that leads to it.
+
+use std::fs;
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use agent::protocol::GUARD_COMMAND;
+use serde_json::Value;
+
+use crate::kernel::Kernel;
+use crate::machine::{GUARD, RESTART, START_GUARD, Simulated};
+use crate::support::{Ran, Sandbox};
+
+/// Names the machine's folder.
+pub const VARIABLE: &str = "SIMULATED";
+/// Measures what is really in effect, and notes the whole kernel as it was then.
+pub const WORKLOAD: &str = "[[workload]]\nname = 'work'\nmetric = { regex = '(\\d+) ops/s', unit = 'ops/s' }\n\
+    run = 'cd $SIMULATED; cat rate; (cat kernel; echo) >> seen; while cmp -s rate hold; do sleep 0.05; done'\n";
+
+pub struct Lab {
+    pub sandbox: Sandbox,
+    pub machine: Simulated,
+    power: Option<(Arc<AtomicBool>, JoinHandle<()>)>,
+}
+
+impl Lab {
+    pub fn new(kernel: Kernel) -> Self {
+        let (sandbox, own) = (Sandbox::new(), std::env::current_exe().unwrap());
+        let machine = Simulated(sandbox.path("machine"));
+        fs::create_dir(&machine.0).unwrap();
+        machine.with(|blank| *blank = kernel);
+        let (own, folder) = (own.display(), machine.0.display());
+        let ssh = format!(
+            "export {VARIABLE}='{folder}'\nfor line; do :; done\ncase $line in\n\
+             sudo*) exit 1 ;;\n\
+             tar*) exec sh -c \"$line --exclude='*/spectax'\" ;;\n\
+             *agent) echo $$ > '{folder}/agent'; exec '{own}' agent ;;\n\
+             *) exec sh -c \"$line\" ;;\nesac"
+        );
+        sandbox.script("bin/ssh", &ssh);
+        let off = Arc::new(AtomicBool::new(false));
+        let (powered, switch) = (machine.clone(), Arc::clone(&off));
+        Self { sandbox, machine, power: Some((off, thread::spawn(move || power(&powered, &switch)))) }
+    }
+
+    /// Writes `study.toml`, for this machine.
+    pub fn study(&self, configs: &str) {
+        let target = format!(
+            "[target]\nkind = 'ssh'\nhost = 'lab'\ndeadline = 20\ndir = '{}'\n",
+            self.sandbox.path("tmp").display()
+        );
+        self.sandbox.write("study.toml", format!("{configs}\n{target}{WORKLOAD}"));
+    }
+
+    /// Saves a preset as `study.toml`, with the workload that knows the kernel.
+    pub fn study_of(&self, preset: &str) {
+        self.spectax(&format!("plan --preset {preset} --host lab --rounds 2 --out saved.toml -- true"))
+            .says("Saved");
+        let saved = self.sandbox.read("saved.toml");
+        let (top, rest) = saved.split_once("[target]").unwrap();
+        self.study(&format!("{top}{}", &rest[rest.find("[[").unwrap()..rest.find("[[workload]]").unwrap()]));
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        self.sandbox.command(&format!("PATH=$PWD/bin:$PATH exec spectax {arguments}"))
+    }
+
+    pub fn spectax(&self, arguments: &str) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Has the workload wait for as long as the machine runs at that rate.
+    pub fn hold_at(&self, rate: u32) {
+        self.sandbox.write("machine/hold", format!("{rate} ops/s\n"));
+    }
+
+    /// The kernel, at each run of the workload.
+    pub fn seen(&self) -> Vec<Kernel> {
+        self.sandbox.read("machine/seen").lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    pub fn is_clean(&self) -> bool {
+        ["service", GUARD, "run/journal.json"].iter().all(|name| !self.machine.0.join(name).exists())
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if let Some((off, thread)) = self.power.take() {
+            off.store(true, Ordering::SeqCst);
+            thread.join().unwrap();
+        }
+    }
+}
+
+/// Restarts the machine when it asks, and runs its guard.
+fn power(machine: &Simulated, off: &AtomicBool) {
+    let (mut guards, file) = (Vec::<Child>::new(), |name| machine.0.join(name));
+    loop {
+        let (ending, restarting) = (off.load(Ordering::SeqCst), file(RESTART).exists());
+        for mut guard in guards.extract_if(.., |_| ending || restarting) {
+            guard.kill().and_then(|()| guard.wait()).unwrap();
+        }
+        if ending {
+            return;
+        }
+        if restarting {
+            machine.with(Kernel::boot);
+            fs::remove_file(file(RESTART)).unwrap();
+        }
+        if fs::remove_file(file(START_GUARD)).is_ok() || restarting && file(GUARD).exists() {
+            guards.push(
+                Command::new(std::env::current_exe().unwrap())
+                    .arg(GUARD_COMMAND)
+                    .env(VARIABLE, &machine.0)
+                    .spawn()
+                    .unwrap(),
+            );
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Each configuration's name and status, and the percentage that it loses.
+pub fn losses(report: &Value) -> Vec<String> {
+    let line = |config: &Value| {
+        let loss =
+            config["results"][0]["ratio"].as_f64().map(|ratio| format!(" {:.0}", 100.0 - 100.0 * ratio));
+        format!("{}: {}{}", config["name"], config["status"], loss.unwrap_or_default()).replace('"', "")
+    };
+    report["configs"].as_array().unwrap().iter().map(line).collect()
+}

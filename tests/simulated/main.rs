@@ -1,0 +1,48 @@
+//! The real controller, agent and guard, on simulated kernels of Windows, DragonFly BSD and FreeBSD.
+//!
+//! This program is the tests, and also the agent and the guard of the machine that each test makes.
+
+mod bsd;
+mod kernel;
+mod lab;
+mod machine;
+#[path = "../support/mod.rs"]
+mod support;
+mod windows;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use agent::protocol::{AGENT_COMMAND, GUARD_COMMAND};
+use libtest_mimic::{Arguments, Trial};
+
+use self::machine::Simulated;
+
+fn main() -> anyhow::Result<()> {
+    let simulated = || Simulated(std::env::var_os(lab::VARIABLE).unwrap().into());
+    match std::env::args().nth(1).as_deref() {
+        Some(AGENT_COMMAND) => agent::serve_on(Rc::new(simulated()), Arc::new(simulated())),
+        Some(GUARD_COMMAND) => agent::restarts::guard(&simulated()),
+        _ => {
+            let trial = |&(name, test): &(&str, fn())| {
+                Trial::test(name, move || {
+                    test();
+                    Ok(())
+                })
+            };
+            let mut arguments = Arguments::from_args();
+            // They mostly wait for boots.
+            arguments.test_threads.get_or_insert(8);
+            libtest_mimic::run(&arguments, bsd::TESTS.iter().chain(windows::TESTS).map(trial).collect())
+                .exit()
+        }
+    }
+}
+
+/// Lists tests by their names.
+#[macro_export]
+macro_rules! tests {
+    ($($name:ident),* $(,)?) => {
+        pub const TESTS: &[(&str, fn())] = &[$((stringify!($name), $name)),*];
+    };
+}
