@@ -42,7 +42,7 @@ pub fn restore(arguments: &Restore) -> Result<u8> {
                 undone.push(note);
             }
         };
-        Session::recover(destination, None, &Arc::default(), &mut note)?;
+        Session::recover(destination, None, true, &Arc::default(), &mut note)?;
         Ok(undone)
     });
     let mut status = 0;

@@ -54,8 +54,9 @@ pub fn run(arguments: &Run) -> Result<u8> {
         Vec::from_iter(destinations.iter().zip(&hosts).zip(labels)),
         |((destination, host), label)| {
             let mut progress = Progress::new(host.clone());
-            let mut session =
-                Session::recover(destination, chosen.fixed(), &stop, &mut |event| progress.show(event))?;
+            let mut session = Session::recover(destination, chosen.fixed(), false, &stop, &mut |event| {
+                progress.show(event)
+            })?;
             let request = Request { label, ..chosen.request(Some(&mut session))? };
             Ok(Ready { host: host.clone(), session, request })
         },

@@ -1,6 +1,6 @@
 //! Targets, boots and steps by hand, as far as they need no guest. Nothing here may agree to a reboot.
 
-use crate::support::{RUN, Sandbox, statuses};
+use crate::support::{RUN, Sandbox, assert_near, statuses};
 
 const REST: &str = "[[workload]]\nrun = 'echo $STEP >> order'\n";
 
@@ -12,6 +12,10 @@ fn a_mistake_is_found_before_any_boot() {
         ("[[config]]\nname = 'current'\nboot = 'nosmt'", "as its owner has it"),
         ("[[config]]\nname = 'a'\ncpu = 'EPYC'", "only a guest"),
         ("[target]\nkernel = 'x'\n[[config]]\nname = 'a'", "`kernel` needs kind = \"qemu\""),
+        (
+            "[target]\nkind = 'ssh'\nhost = 'h'\ndir = '/tmp'\n[[config]]\nname = 'a'\nboot = ''",
+            "a boot may empty",
+        ),
         ("[target]\nkind = 'ssh'\n[[config]]\nname = 'a'", "has no host"),
         ("[target]\nkind = 'ssh'\nhost = '-v'\n[[config]]\nname = 'a'", "is no host name"),
         (
@@ -51,4 +55,21 @@ fn a_step_by_hand_is_asked_for_once() {
     assert_eq!(statuses(&report), ["verified", "unverified", "verified", "unverified"]);
     assert!(sandbox.read("order")[before.len()..].lines().all(|name| "xy".contains(name)));
     assert_eq!((sandbox.records("sample").len(), sandbox.records("round").len()), (12, 6));
+}
+
+/// The stand-in for `ssh` runs the command here, behind a greeting that has no line's end.
+#[test]
+fn a_host_gets_the_agent_and_the_files_and_keeps_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.script(
+        "bin/ssh",
+        "while [ \"$1\" != -- ]; do shift; done; printf 'hello'; cd / && exec sh -c \"$3\"",
+    );
+    sandbox.script("study/work", "echo 7 ms");
+    let target = format!("[target]\nkind = 'ssh'\nhost = 'h'\ndir = '{}'", sandbox.path("tmp").display());
+    let workload = "[[workload]]\nrun = './work'\nmetric = { regex = '(\\d+) ms', unit = 'ms' }";
+    sandbox.write("study/study.toml", format!("rounds = 2\n{target}\n[[config]]\nname = 'a'\n{workload}"));
+    let report = sandbox.sh("PATH=$PWD/bin:$PATH spectax run study/study.toml --format json").exits(0).json();
+    assert_near(&report["configs"][0]["results"][0]["value"], 7.0);
+    assert!(sandbox.has_no_temporary_files());
 }

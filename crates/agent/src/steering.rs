@@ -19,6 +19,8 @@ pub enum Steer {
     Retake(String),
     /// Boots once as wished, or with `None` as the owner has it. Answer: `()`, just before the machine goes down.
     Reboot(Option<Box<Wish>>),
+    /// Names the run that has begun to reboot the machine. Answer: `Option<String>`.
+    Whose,
     /// Removes all that any run put on the machine. If this is a test boot, reboots too. Answer: `bool`, whether
     /// it does.
     Release,

@@ -57,6 +57,10 @@ fn a_misspelling_gets_the_near_match() {
         ("spectre_v2=retpolines", "`spectre_v2=retpoline`"),
         ("no_smt", "`nosmt`"),
         ("pit=on", "`pti=on`"),
+        ("meltdown=off", "`pti=off`"),
+        ("spec_store_bypass=off", "`spec_store_bypass_disable=off`"),
+        ("smt=off", "`nosmt`"),
+        ("nosmt,nopti", "by spaces"),
         ("mitigations = off", "`mitigations=off`"),
     ] {
         let mistake = Line::request(typed).unwrap_err();
@@ -74,9 +78,17 @@ fn other_parameters_pass() {
     ] {
         assert_eq!(Line::request(line).unwrap().to_string(), line);
     }
-    for line in
-        ["init=/bin/sh", "quiet -- single", "panic=0", "a=\"b", "a='b'", "a=\"b\nc\"", "\u{2013}quiet"]
-    {
+    for line in [
+        "init=/bin/sh",
+        "rd.break",
+        "1",
+        "quiet -- single",
+        "panic=0",
+        "a=\"b",
+        "a='b'",
+        "a=\"b\nc\"",
+        "\u{2013}quiet",
+    ] {
         assert!(Line::request(line).is_err(), "{line}");
     }
 }
@@ -88,7 +100,10 @@ fn a_test_boot_keeps_all_of_the_owners_line_but_its_mitigations() {
     );
     let request = Line::request("pti=off").unwrap();
     let test = owner.for_test(Some(&request)).marked("7");
-    assert_eq!(test.to_string(), "root=/dev/a x=\"a b\" panic=10 pti=off spectax.boot=7 -- nosmt");
+    assert_eq!(
+        test.to_string(),
+        "root=/dev/a x=\"a b\" panic=10 rd.shell=0 rd.emergency=reboot pti=off spectax.boot=7 -- nosmt"
+    );
     assert_eq!(test.token(), Some("7"));
     assert_eq!(owner.for_test(None).mitigations(), ["nosmt", "spectre-v2=on", "dis_ucode_ldr"]);
 }
@@ -138,6 +153,9 @@ fn a_request_is_judged_by_its_effect() {
         ),
         ("spec_rstack_overflow=ibpb", "spec_rstack_overflow: Mitigation: IBPB on VMEXIT only", "", missing),
         ("gather_data_sampling=off", SKYLAKE, "", missing),
+        ("spectre_v2=on", "spectre_v2: Vulnerable; PBRSB-eIBRS: Not affected", "", missing),
+        ("mmio_stale_data=off", "mmio_stale_data: Unknown: No mitigations", "", shown),
+        ("kpti=0", "meltdown: Vulnerable", "", missing),
         ("l1tf=off", SKYLAKE, "", unseen),
         ("mitigations=auto,no_user_kernel", SKYLAKE, "", unseen),
         ("dis_ucode_ldr", SKYLAKE, "", missing),
@@ -177,6 +195,21 @@ fn the_line_the_log_and_the_microcode_are_evidence() {
 }
 
 #[test]
+fn arm64_has_its_own_parameters_and_words() {
+    let applied = |request: &str, spectre_v2: &str, log: &str| {
+        let files = format!("meltdown: Not affected\nspectre_v2: {spectre_v2}");
+        let machine = Machine { arch: Some("aarch64".into()), ..machine(&files) };
+        let booted = Booted { line: request.into(), log: Some(vec![log.into()]), ..Booted::default() };
+        matches!(judge(&Line::of(request), &machine, &booted, None)[..], [Finding::Shown(_)])
+    };
+    assert!(applied("mitigations=off", "Mitigation: CSV2, but not BHB", ""));
+    assert!(!applied("mitigations=off", "Vulnerable: Unprivileged eBPF enabled", ""));
+    assert!(!applied("nopti", "Not affected", ""));
+    let forced = "CPU features: detected: Kernel page table isolation (KPTI)";
+    assert!(Booted::tells(forced) && applied("kpti=1", "", forced) && !applied("kpti=0", "", forced));
+}
+
+#[test]
 fn what_no_file_shows_still_tells_boots_apart() {
     let facts = facts(&Line::of("preempt=full pti=off l1tf=off"), &machine(SKYLAKE), &Booted::default());
     assert_eq!(facts["other parameters"], "preempt=full l1tf=off");
@@ -192,11 +225,19 @@ fn a_machine_gets_each_active_mitigation_once() {
         "spectre_v2=off",
         "spec_store_bypass_disable=off",
         "mds=off tsx_async_abort=off mmio_stale_data=off",
-        "retbleed=off",
     ];
     assert_eq!(
         lines,
-        [&offs[..], &["retbleed=stuff", "spectre_v2_user=on", "spec_store_bypass_disable=on"]].concat()
+        [
+            &offs[..],
+            &[
+                "retbleed=stuff",
+                "spectre_v2=retpoline retbleed=off",
+                "spectre_v2_user=on",
+                "spec_store_bypass_disable=on"
+            ]
+        ]
+        .concat()
     );
     assert!(
         lines
@@ -216,7 +257,8 @@ fn a_machine_gets_each_active_mitigation_once() {
 fn a_request_says_what_it_opens() {
     let opened = |line| opens(&Line::of(line), &machine(SKYLAKE));
     assert_eq!(opened("nopti spec_rstack_overflow=off"), [("Meltdown", vec![Boundary::UserKernel])]);
-    assert_eq!(opened("retbleed=stuff"), []);
+    assert_eq!(opened("retbleed=stuff spectre_v2=retpoline"), []);
+    assert_eq!(opened("spectre_v2=retpoline")[0].0, "Retbleed");
     assert_eq!(opened("mitigations=off").len(), 10);
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use agent::protocol::Request as Ask;
+use mitigations::boot::Line;
 use study::results::Record;
 use study::{CURRENT, Config, Study};
 
@@ -35,6 +36,12 @@ impl Session {
             study.configs.push(Config::named(CURRENT));
         }
         study
+    }
+
+    /// The command line that the test boots of a real machine start from.
+    pub(crate) fn owners_line(&self, study: &Study) -> Option<String> {
+        (study.boots() && !self.is_guest())
+            .then(|| Line::of(&self.survey.booted.line).for_test(None).to_string())
     }
 
     /// Runs or resumes a study. Without `consent`, a real machine as a whole is never changed.
@@ -90,7 +97,8 @@ impl Session {
         let mut store = Store::open(&request, &self.survey.machine, out)?;
         let mut prepared = prepare::prepare(self, &request, switching, listener)?;
 
-        if let Some(why) = store.history.differs_from(&prepared) {
+        let other_line = store.history.differs_in_line(self.owners_line(study).as_deref());
+        if let Some(why) = store.history.differs_from(&prepared).or(other_line) {
             if out.is_some() {
                 return Err(Error::Stale { path: store.path().to_owned(), why });
             }
@@ -133,7 +141,7 @@ impl Session {
         outcome: Result<Outcome, Error>,
         listener: Listener,
     ) -> Result<Outcome, Error> {
-        if matches!(outcome, Err(Error::Rebooting | Error::Unreachable(_))) {
+        if matches!(outcome, Err(Error::Rebooting | Error::Unreachable(_) | Error::Abandoned)) {
             return outcome;
         }
         if let (Err(error), Place::Here, Some(_)) = (&outcome, &self.place, &self.steering) {

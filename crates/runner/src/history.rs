@@ -27,6 +27,8 @@ pub(crate) struct History {
     pub worked: BTreeSet<Key>,
     /// How often each cell has failed since the last interruption.
     pub failures: BTreeMap<Key, u32>,
+    /// The attempts that no sample has followed, by configuration and workload.
+    pub attempts: BTreeMap<(String, Option<String>), u32>,
     /// Steps by hand, by their instructions.
     pub steps: BTreeMap<String, Step>,
     /// The machine after the last of them.
@@ -53,15 +55,28 @@ impl History {
             Record::Finished { .. } => self.finished = true,
             Record::Sample(sample) => {
                 _ = self.in_known_units(&sample.workload, sample.readings);
+                self.attempts.remove(&(sample.config.clone(), None));
+                self.attempts.remove(&(sample.config.clone(), Some(sample.workload.clone())));
                 self.worked.insert((sample.config.clone(), sample.workload.clone()));
                 self.sampled.insert((sample.config, sample.workload));
             }
             Record::Failure(failure) => {
-                *self.failures.entry((failure.config, failure.workload)).or_default() += 1
+                self.attempts.remove(&(failure.config.clone(), Some(failure.workload.clone())));
+                *self.failures.entry((failure.config, failure.workload)).or_default() += 1;
             }
             Record::Resumed { .. } => self.failures.clear(),
+            Record::Attempt { config, workload } => {
+                *self.attempts.entry((config, workload)).or_default() += 1
+            }
             Record::Header(_) => {}
         }
+    }
+
+    /// Why the machine's command line, `now`, is not the one that the earlier run started from.
+    pub fn differs_in_line(&self, now: Option<&str>) -> Option<String> {
+        let then =
+            self.plan.as_ref()?.line.as_deref().filter(|&then| Some(then) != now && !self.awaits_step())?;
+        Some(format!("is from when the machine's boots started from \"{then}\""))
     }
 
     /// Whether the run has stopped for a step by hand, which may change the machine.

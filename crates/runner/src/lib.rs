@@ -103,6 +103,12 @@ pub enum Error {
          Every finished sample is kept, and the same command resumes"
     )]
     Unreachable(String),
+    /// A machine that could not be reached has ended the study by itself.
+    #[error(
+        "the machine could not be reached until its deadline, and has gone back to its owner's settings; \
+         every finished sample is kept, and the same command resumes"
+    )]
+    Abandoned,
     /// This machine is going down, and the run goes on after its boot.
     #[error("the machine reboots now, and the study goes on by itself")]
     Rebooting,

@@ -118,14 +118,17 @@ impl Link {
                 return Err(Error::Interrupted);
             }
             match answer {
-                Ok(line) if line.starts_with("{\"Ok\"") || line.starts_with("{\"Err\"") => {
-                    self.idle = true;
-                    return serde_json::from_str::<Result<T, String>>(&line)
-                        .map_err(garbled)?
-                        .map_err(Error::Agent);
-                }
-                // A sign of life, or a greeting from a login script.
-                Ok(_) => silent = Duration::ZERO,
+                // All else is a sign of life, or a greeting from a login script, which may lack its line's end.
+                Ok(line) => match ["{\"Ok\":", "{\"Err\":"].iter().filter_map(|start| line.find(start)).min()
+                {
+                    Some(start) => {
+                        self.idle = true;
+                        let answer: Result<T, String> =
+                            serde_json::from_str(&line[start..]).map_err(garbled)?;
+                        return answer.map_err(Error::Agent);
+                    }
+                    None => silent = Duration::ZERO,
+                },
                 Err(RecvTimeoutError::Timeout) if sent && self.silence.is_none_or(|most| silent < most) => {
                     silent += TICK
                 }

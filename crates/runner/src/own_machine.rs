@@ -9,7 +9,7 @@ use std::thread;
 
 use agent::protocol::{Account, Request as Ask, Steer, Survey};
 use serde::{Deserialize, Serialize};
-use study::Span;
+use study::{Span, Target};
 
 use crate::reboots::Steering;
 use crate::{Destination, Error, Event, Listener, Outcome, Request, Session};
@@ -55,11 +55,6 @@ fn hand_over(path: &Path, account: Option<&Account>) -> std::io::Result<()> {
     Ok(())
 }
 
-/// A file in one of these may be gone after a boot.
-fn is_fleeting(path: &Path) -> bool {
-    ["/tmp", "/run", "/dev"].iter().any(|folder| path.starts_with(folder))
-}
-
 impl Session {
     /// Why a run on this machine would not survive its first boot.
     pub(crate) fn fleeting(request: &Request, out: Option<&Path>) -> Option<String> {
@@ -67,7 +62,7 @@ impl Session {
             std::path::absolute(out.unwrap_or(Path::new("results"))).ok()?.parent()?.canonicalize().ok();
         let used = request.study.workloads.iter().filter(|workload| workload.uses_study_folder());
         let used = used.map(|workload| request.dir.join(workload.dir.clone().unwrap_or_default()));
-        let folder = results.into_iter().chain(used).find(|folder| is_fleeting(folder))?;
+        let folder = results.into_iter().chain(used).find(|folder| Target::is_fleeting(folder))?;
         Some(format!("a boot may empty {}, so keep the study and its results elsewhere", folder.display()))
     }
 

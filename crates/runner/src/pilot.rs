@@ -60,7 +60,7 @@ pub(crate) fn pilot(bench: &mut Bench, began: Instant) -> Result<Option<Plan>, E
         round_seconds: live.iter().map(|&index| seconds[index]).sum(),
         programs: bench.programs(),
         left_out: bench.prepared.left_out.clone(),
-        warmed: BTreeMap::new(),
+        ..Plan::default()
     };
     if live.is_empty() {
         return Ok(None);

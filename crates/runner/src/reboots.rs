@@ -38,7 +38,8 @@ impl Steering {
 impl Session {
     /// Arms the machine's own deadline. With `resume`, the machine starts the controller again after each boot.
     pub(crate) fn take_charge(&mut self, most_boots: u32, resume: Option<String>) -> Result<(), Error> {
-        let (target, run) = (&self.destination.target, format!("{:08x}", rand::random::<u32>()));
+        let (target, run) =
+            (&self.destination.target, format!("{}{:08x}", self.destination.mark(), rand::random::<u32>()));
         let charge = Charge {
             run: run.clone(),
             method: target.method,
@@ -87,6 +88,10 @@ impl Session {
                  method = \"kexec\" does not depend on it"
                     .into(),
             ));
+        }
+        if self.present.machine.kernel != self.survey.machine.kernel {
+            let changes = self.present.machine.changes_since(&self.survey.machine);
+            return Err(Error::Changed(format!("another kernel came up ({})", changes.join("; "))));
         }
         let (took, start) = (self.steering()?.standing.since_reboot.unwrap_or_default(), Instant::now());
         self.link.ask::<()>(&Ask::Settle).map(|()| took + start.elapsed())
@@ -157,9 +162,10 @@ impl Session {
                     return Ok(answer);
                 }
                 Err(Error::Lost(loss))
-                    if loss.status == Some(NOT_FOUND) || loss.output.contains("command not found") =>
+                    if loss.status == Some(NOT_FOUND)
+                        || loss.output.contains("/spectax: command not found") =>
                 {
-                    ("it has gone back to its owner's settings by itself".to_owned(), true)
+                    return Err(Error::Abandoned);
                 }
                 Err(Error::Lost(loss)) => {
                     (loss.output.clone(), loss.output.contains("Host key verification failed"))
@@ -195,20 +201,28 @@ impl Session {
         }
         let still_testing = self.link.ask::<bool>(&Ask::Steer(Steer::Release))?;
         self.steering = None;
+        if still_testing {
+            return Err(Error::Target(
+                "the machine came up in a test boot again, and has been told to reboot; check it".into(),
+            ));
+        }
         let (was, is) = (Line::of(&self.survey.booted.line), Line::of(&self.present.booted.line));
         let mut changes = self.present.machine.changes_since(&self.survey.machine);
-        if still_testing || was.mitigations() != is.mitigations() {
+        if was.mitigations() != is.mitigations() {
             changes.push(format!("its command line was \"{was}\" and is \"{is}\""));
         }
-        if !changes.is_empty() {
-            return Err(Error::Target(format!(
-                "after its own boot, the machine is not as it was: {}",
+        // Any boot brings in the updates and the edits that were waiting for one.
+        listener(if changes.is_empty() {
+            Event::Note(
+                "the machine is on its owner's settings, as read back from it, and nothing is left on it"
+                    .into(),
+            )
+        } else {
+            Event::Warning(format!(
+                "the machine's own boot is not as it was before the study: {}",
                 changes.join("; ")
-            )));
-        }
-        listener(Event::Note(
-            "the machine is on its owner's settings, as read back from it, and nothing is left on it".into(),
-        ));
+            ))
+        });
         Ok(())
     }
 }

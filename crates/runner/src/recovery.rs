@@ -18,10 +18,11 @@ impl Session {
     }
 
     /// Opens a session once the machine is rid of what a dead run left. That may reboot another machine, which its
-    /// guard would soon do too, but never this one.
+    /// guard would soon do too, but never this one. Somebody else's run is ended only by `force`.
     pub fn recover(
         destination: &Destination,
         study: Option<&Study>,
+        force: bool,
         stop: &Arc<AtomicBool>,
         listener: Listener,
     ) -> Result<Self, Error> {
@@ -31,6 +32,11 @@ impl Session {
             return session.ensure_unsteered().map(|()| session);
         }
         if session.survey.steered {
+            session.elevate()?;
+            let run: Option<String> = session.link.ask(&Ask::Steer(Steer::Whose))?;
+            if !force && run.is_some_and(|run| !run.starts_with(&destination.mark())) {
+                session.ensure_unsteered()?;
+            }
             listener(Event::Note(
                 "a run left this machine half-way, so it goes back to its owner's settings first".into(),
             ));
@@ -77,7 +83,8 @@ impl Session {
 
     /// Fails unless the machine is as its owner has it.
     pub fn ensure_unsteered(&self) -> Result<(), Error> {
-        let restore = if self.destination.remote.is_some() { "spectax restore STUDY" } else { crate::CANCEL };
+        let restore =
+            if self.destination.remote.is_some() { "spectax restore --host HOST" } else { crate::CANCEL };
         let why =
             format!("a study is rebooting this machine; wait for it to end, or cancel it with `{restore}`");
         if self.is_steered() { Err(Error::Target(why)) } else { Ok(()) }

@@ -14,7 +14,7 @@ use study::{Config, Study, TargetKind, Workload};
 
 use crate::link::Link;
 use crate::reboots::Steering;
-use crate::target::{Place, Ssh};
+use crate::target::{Place, SSH_FAILED, Ssh};
 use crate::{Destination, Error};
 
 /// An agent, and what it has said of its machine.
@@ -133,7 +133,7 @@ impl Session {
             return Ok(());
         }
         let (link, survey) = match surveyed(ssh.connect(true, Arc::clone(&self.link.stop))?) {
-            Err(Error::Lost(_)) => return Ok(()),
+            Err(Error::Lost(loss)) if loss.status != Some(SSH_FAILED) => return Ok(()),
             reached => reached?,
         };
         self.link.ask::<()>(&Ask::Own(None))?;

@@ -118,7 +118,12 @@ impl Store {
             let (path, done) = (self.path().display(), self.history.closed_rounds);
             listener(Event::Note(format!("resuming {path}, which has {done} of {} rounds", plan.rounds)));
         }
-        self.append(&Record::Resumed { at: now() })
+        // The boots of a round are minutes apart in any case, so one that was split goes on.
+        if self.header.study.boots() && self.history.plan.is_some() {
+            Ok(())
+        } else {
+            self.append(&Record::Resumed { at: now() })
+        }
     }
 
     pub fn append(&mut self, record: &Record) -> Result<(), Error> {

@@ -45,7 +45,7 @@ pub(crate) fn run(bench: &mut Bench, schedule: &Schedule) -> Result<(), Error> {
         planned_rounds(bench).filter(|&rounds| bench.store.history.closed_rounds < rounds)
     {
         let round = bench.store.history.closed_rounds + 1;
-        let (stage, is_first) = ((round - 1) / (rounds / parts), (round - 1) % (rounds / parts) == 0);
+        let (stage, is_first) = ((round - 1) / (rounds / parts), (round - 1).is_multiple_of(rounds / parts));
         let stage = stages[stage as usize];
         let mut order = Vec::from_iter(
             groups
@@ -58,6 +58,9 @@ pub(crate) fn run(bench: &mut Bench, schedule: &Schedule) -> Result<(), Error> {
         }
         if order.iter().any(|(_, group)| !cells(bench, group).is_empty()) {
             stage.map_or(Ok(()), |instruction| by_hand::ensure_done(bench, instruction))?;
+            if is_first && stage.is_some() {
+                replan(bench, |_| {})?;
+            }
         }
         if !is_first {
             order.shuffle(&mut rounds::random(bench, round));
@@ -83,6 +86,7 @@ fn planned_rounds(bench: &Bench) -> Option<u32> {
 fn replan(bench: &mut Bench, change: impl FnOnce(&mut Plan)) -> Result<(), Error> {
     let mut plan = bench.store.history.plan.clone().unwrap_or_default();
     (plan.programs, plan.left_out) = (bench.programs(), bench.prepared.left_out.clone());
+    plan.line = bench.session.owners_line(&bench.request.study);
     change(&mut plan);
     bench.store.append(&Record::Plan(plan))
 }
@@ -148,9 +152,20 @@ fn visit_with_retries(
         if cells(bench, group).into_iter().all(visited) {
             return Ok(());
         }
+        let config = bench.request.study.configs[group.members[0]].name.clone();
+        if is_fatal(bench, &config, None) {
+            let what = "could not be reached in this boot, twice".to_owned();
+            return give_up(bench, group, round, None, &Loss { what, ..Loss::default() });
+        }
         let mut running = None;
         let loss = match visit(bench, group, round, (step, schedule), &mut running) {
             Err(Error::Lost(loss)) if bench.request.study.boots() => loss,
+            Err(Error::Abandoned) => {
+                return bench
+                    .store
+                    .append(&Record::Attempt { config, workload: None })
+                    .and(Err(Error::Abandoned));
+            }
             outcome => return outcome,
         };
         // A machine that still answers has refused the boot itself.
@@ -168,6 +183,11 @@ fn visit_with_retries(
             return Ok(());
         }
     }
+}
+
+/// Whether a boot, or a workload in it, has twice ended the run without a word.
+fn is_fatal(bench: &Bench, config: &str, workload: Option<String>) -> bool {
+    bench.store.history.attempts.get(&(config.to_owned(), workload)).is_some_and(|&attempts| attempts >= 2)
 }
 
 /// Blames the cell that was running when the machine was lost, or else the boot.
@@ -285,6 +305,15 @@ fn measure(bench: &mut Bench, index: usize, round: u32) -> Result<(), Error> {
     {
         bench.prepared.cells[index].live = false;
         return bench.record_failure(failure(&job, Some(round), fault));
+    }
+    if matches!(bench.session.place, Place::Here) && bench.session.steering.is_some() {
+        let (config, workload) = (job.setting.config.name.clone(), Some(job.workload.name.clone()));
+        if is_fatal(bench, &config, workload.clone()) {
+            bench.prepared.cells[index].live = false;
+            let fault = Fault::plain("the machine went down under it, twice".to_owned());
+            return bench.record_failure(failure(&job, Some(round), fault));
+        }
+        bench.store.append(&Record::Attempt { config, workload })?;
     }
     let name = job.workload.name;
     let is_cold = bench.request.study.boots() || !bench.prepared.cells[index].worked;

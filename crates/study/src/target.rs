@@ -1,6 +1,6 @@
 //! The machine to measure, and how it is reached and booted.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use mitigations::boot::Method;
@@ -78,6 +78,11 @@ pub enum Accel {
 }
 
 impl Target {
+    /// Whether a file there may be gone after a boot.
+    pub fn is_fleeting(path: &Path) -> bool {
+        ["/tmp", "/run", "/dev"].iter().any(|folder| path.starts_with(folder))
+    }
+
     /// The limit on one boot.
     pub fn boot_timeout(&self) -> Duration {
         let default = if self.kind == TargetKind::Qemu { GUEST_BOOT } else { MACHINE_BOOT };

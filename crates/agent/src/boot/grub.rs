@@ -21,8 +21,15 @@ const END: &str = "### end of spectax\n";
 const WRITABLE: &[&str] = &["ext2", "fat", "xfs"];
 const KEXEC: &str = "method = \"kexec\" does not depend on it";
 
-pub(super) fn folder() -> Option<&'static str> {
-    ["/boot/grub2", "/boot/grub"].into_iter().find(|folder| Path::new(folder).join("grub.cfg").exists())
+/// Where `grub.cfg` is. Under UEFI, RHEL 8 keeps it on the EFI partition, where later releases have only a stub.
+pub(super) fn folder() -> Option<String> {
+    let on_efi = Path::new("/etc/grub2-efi.cfg").canonicalize().ok().filter(|config| {
+        Path::new("/sys/firmware/efi").exists()
+            && fs::read_to_string(config).is_ok_and(|text| text.contains("next_entry"))
+    });
+    let usual = ["/boot/grub2/grub.cfg", "/boot/grub/grub.cfg"].map(PathBuf::from);
+    let config = on_efi.into_iter().chain(usual).find(|config| config.exists())?;
+    Some(config.parent()?.to_str()?.to_owned())
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,7 +43,7 @@ pub(super) struct Request {
 
 impl Request {
     pub fn draft(line: &Line) -> Result<Self> {
-        let folder = folder().context("there is no grub.cfg in /boot/grub or /boot/grub2")?;
+        let folder = &folder().context("there is no grub.cfg in /boot/grub or /boot/grub2")?;
         let config = String::from_utf8_lossy(&fs::read(format!("{folder}/grub.cfg"))?).into_owned();
         ensure!(
             ["next_entry", "save_env", "custom.cfg"].iter().all(|word| config.contains(word)),
@@ -127,7 +134,7 @@ impl Request {
     }
 
     fn tool(&self, name: &str) -> String {
-        format!("{}-{name}", self.folder.trim_start_matches("/boot/"))
+        format!("{}-{name}", if self.folder == "/boot/grub" { "grub" } else { "grub2" })
     }
 
     fn environment(&self) -> String {
@@ -169,6 +176,8 @@ fn from_menu(config: &str, image: &str, line: &Line) -> Option<String> {
                 }
                 // It would make the test boot the default.
                 ["savedefault"] => {}
+                // Ubuntu's first try is without the initrd, and this would have GRUB repeat the entry with it.
+                ["initrdfail"] => commands.insert_str(0, "\tset initrdfail=1\n"),
                 _ => commands += &format!("\t{text}\n"),
             }
         }

@@ -1,6 +1,7 @@
 //! What may stop a machine that is left to boot by itself.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use mitigations::boot::Method;
@@ -47,6 +48,27 @@ pub(super) fn warnings(root: &Path, method: Option<Method>) -> Vec<String> {
             ));
         }
     }
+    let booted =
+        read(&root.join("proc/stat")).lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok());
+    let is_new = |file: &std::path::PathBuf| {
+        let is_kernel = file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("vmlinuz"));
+        is_kernel
+            && file
+                .metadata()
+                .ok()
+                .zip(booted)
+                .is_some_and(|(found, booted): (_, i64)| found.ctime() > booted)
+    };
+    if each("boot").any(|file| is_new(&file)) {
+        warnings.push("A kernel was installed since this boot. The study uses the running one, and its last boot may start the new one.".to_owned());
+    }
+    if read(&root.join("sys/devices/system/cpu/smt/control")).trim() == "off"
+        && !read(&root.join("proc/cmdline")).contains("nosmt")
+    {
+        warnings.push(
+            "SMT is off, but not by `nosmt`. If that was done by hand, the first boot undoes it.".to_owned(),
+        );
+    }
     if method == Some(Method::Kexec) {
         warnings.push(
             "kexec does not reset the CPU. Microcode stays loaded, and a kernel from before mid-2022 may keep the last one's IBRS, STIBP or SSBD unreported."
@@ -83,10 +105,21 @@ mod tests {
             ("etc/crypttab", "root UUID=1\nhome UUID=2 - tpm2-device=auto\n"),
             ("sys/block/dm-0/dm/uuid", "CRYPT-LUKS2-1-data\n"),
             ("sys/block/dm-0/dm/name", "data\n"),
+            ("proc/stat", "btime 1000\n"),
+            ("boot/vmlinuz-9", ""),
+            ("sys/devices/system/cpu/smt/control", "off\n"),
         ]);
-        let wanted = ["battery", "`root` is encrypted", "TPM unlocks `home`", "`data` is encrypted"];
+        let wanted = [
+            "battery",
+            "`root` is encrypted",
+            "TPM unlocks `home`",
+            "`data` is encrypted",
+            "kernel was installed",
+            "SMT is off",
+        ];
         assert!(
-            all.len() == 4 && all.iter().zip(wanted).all(|(warning, words)| warning.contains(words)),
+            all.len() == wanted.len()
+                && all.iter().zip(wanted).all(|(warning, words)| warning.contains(words)),
             "{all:?}"
         );
     }

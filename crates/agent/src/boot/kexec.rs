@@ -20,6 +20,11 @@ pub(super) fn withdraw() -> Result<()> {
     Ok(())
 }
 
+/// Assumes so unless x86's boot parameters give its size as zero.
+fn had_initrd() -> bool {
+    fs::read("/sys/kernel/boot_params/data").ok().is_none_or(|data| data.get(0x21c..0x220) != Some(&[0; 4]))
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Request {
     arguments: Vec<String>,
@@ -39,7 +44,11 @@ impl Request {
         let kernel = find(&["/boot/vmlinuz-*", "/boot/Image-*", "/usr/lib/modules/*/vmlinuz"]);
         let mut arguments =
             vec![kernel.with_context(|| format!("/boot has no file for the running kernel, {release}"))?];
-        let initrd = find(&["/boot/initrd.img-*", "/boot/initramfs-*.img", "/boot/initrd-*"]);
+        // Arch names it after the kernel's package.
+        let package = fs::read_to_string(format!("/usr/lib/modules/{release}/pkgbase")).unwrap_or_default();
+        let by_package = format!("/boot/initramfs-{}.img", package.trim());
+        let initrd = find(&["/boot/initrd.img-*", "/boot/initramfs-*.img", "/boot/initrd-*", &by_package]);
+        ensure!(initrd.is_some() || !had_initrd(), "/boot has no initrd for the running kernel, {release}");
         arguments.extend(initrd.map(|initrd| format!("--initrd={initrd}")));
         arguments.push(format!("--command-line={line}"));
         Ok(Self { arguments })

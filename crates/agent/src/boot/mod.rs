@@ -72,6 +72,7 @@ impl Steward {
             Steer::Take(charge) => to_value(self.take(*charge)?)?,
             Steer::Retake(run) => to_value(self.retake(&run)?)?,
             Steer::Reboot(wish) => self.reboot(wish.as_deref()).map(|()| Value::Null)?,
+            Steer::Whose => to_value(Journal::open()?.map(|journal| journal.charge.run.clone()))?,
             Steer::Release => to_value(self.release()?)?,
         })
     }

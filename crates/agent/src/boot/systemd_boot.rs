@@ -54,9 +54,14 @@ impl Request {
         let chosen = |entry: &&Entry| {
             running.as_ref().map_or(entry.is_default, |id| entry.id.eq_ignore_ascii_case(id))
         };
-        let Some(Entry { path: Some(path), root: Some(root), .. }) = entries.iter().find(chosen) else {
+        let Some(Entry { path: Some(path), root: Some(root), is_default, .. }) = entries.iter().find(chosen)
+        else {
             bail!("systemd-boot has no file for the entry that is running");
         };
+        ensure!(
+            is_default,
+            "the running entry is not systemd-boot's default, as after a kernel update; reboot first"
+        );
         let start = if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("efi")) {
             format!("efi /{}\n", path.strip_prefix(root)?.display())
         } else {

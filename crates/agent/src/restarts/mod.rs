@@ -117,6 +117,9 @@ impl Stewardship for Steward {
             Steer::Take(charge) => to_value(self.take(*charge)?)?,
             Steer::Retake(run) => to_value(self.retake(&run)?)?,
             Steer::Reboot(wish) => self.reboot(wish.as_deref()).map(|()| Value::Null)?,
+            Steer::Whose => {
+                to_value(Journal::open(&*self.system)?.map(|journal| journal.entries.charge.run.clone()))?
+            }
             Steer::Release => to_value(self.release()?)?,
         })
     }

@@ -60,12 +60,7 @@ const X86: &[Lever] = &[
     lever("ssbd", "Speculative Store Bypass (SSBD)", &[(SSB, "spec_store_bypass_disable=off")], &[]),
     lever("l1tf", "Foreshadow (cache flushes)", &[("l1tf", "l1tf=off")], &["cache flushes"]),
     lever("verw", "MDS, TAA, MMIO and RFDS (VERW)", VERW, &["Clear "]),
-    lever(
-        "retbleed",
-        "Retbleed",
-        &[("retbleed", "retbleed=off")],
-        &["untrained", "n: IBPB", "Stuffing", "n: IBRS"],
-    ),
+    lever("retbleed", "Retbleed", &[("retbleed", "retbleed=off")], &["untrained", "n: IBPB", "Stuffing"]),
     lever("srso", "Inception (SRSO)", &[(SRSO, "spec_rstack_overflow=off")], &["afe RET", "IBPB", "Reduced"]),
     lever("srbds", "CrossTalk (SRBDS)", &[("srbds", "srbds=off")], &["Mitigation: Microcode"]),
     lever("gds", "Downfall (GDS)", &[(GDS, "gather_data_sampling=off")], &["Mitigation: Microcode"]),
@@ -98,7 +93,11 @@ pub fn choices(machine: &Machine, booted: &Booted) -> Vec<Choice> {
     for lever in
         levers.iter().filter(|lever| lever.parts.iter().any(|(file, _)| affected(file) && is_on(lever, file)))
     {
-        let words = lever.parts.iter().filter(|(file, _)| affected(file)).map(|(_, word)| *word);
+        let words = lever
+            .parts
+            .iter()
+            .filter(|(file, _)| affected(file) && !text(file).starts_with("Unknown"))
+            .map(|(_, word)| *word);
         choices.push(Choice { name: format!("no-{}", lever.name), line: Vec::from_iter(words).join(" ") });
     }
 
@@ -106,6 +105,8 @@ pub fn choices(machine: &Machine, booted: &Booted) -> Vec<Choice> {
     let (x86, eibrs) = (machine.is_x86_64(), reads(V2, &["Enhanced", "eIBRS with"]));
     let alternatives = [
         (reads("retbleed", &["n: IBRS", "Vulnerable"]) && is_intel(machine), "retbleed=stuff"),
+        // IBRS serves against both flaws, so its cost is put down to Spectre v2, and this is a cheaper way.
+        (reads("retbleed", &["n: IBRS"]), "spectre_v2=retpoline retbleed=off"),
         (reads("retbleed", &["Enhanced IBRS"]), "retbleed=stuff spectre_v2=retpoline"),
         (reads("retbleed", &["untrained"]) && booted.has("ibpb"), "retbleed=ibpb"),
         (reads(SRSO, &["Mitigation: Safe RET"]), "spec_rstack_overflow=microcode"),
@@ -156,10 +157,29 @@ pub fn role(line: &str) -> Role {
 /// The flaws of `machine` that a request leaves open, by title, each with the boundaries that it crosses.
 pub fn opens(request: &Line, machine: &Machine) -> Vec<(&'static str, Vec<Boundary>)> {
     let affected = machine.vulnerabilities.iter().filter(|(_, text)| *text != "Not affected");
+    let asks = |words: &[&str]| {
+        request.settings().any(|setting| words.iter().any(|word| setting.word.starts_with(word)))
+    };
+    let v2_off = asks(&["spectre_v2=off", "nospectre_v2"]);
+    // These two rest on what is done about Spectre v2.
+    let follows = |name: &str| match name {
+        "retbleed" if machine.vulnerabilities[name].contains("IBRS") => {
+            v2_off || asks(&["spectre_v2=retpoline"]) && !asks(&["retbleed=stuff"])
+        }
+        ITS => {
+            v2_off
+                || asks(&[
+                    "spectre_v2=retpoline,lfence",
+                    "spectre_v2=retpoline,amd",
+                    "spectre_v2=eibrs,lfence",
+                ])
+        }
+        _ => false,
+    };
     let open = |entry: &'static catalogue::Entry| {
         let bearing =
             request.settings().filter(|setting| setting.file.is_empty() || setting.file == entry.name);
-        let mut open = Vec::new();
+        let mut open = if follows(entry.name) { entry.boundaries.to_vec() } else { Vec::new() };
         for setting in bearing {
             let crosses =
                 |boundary: &&Boundary| !setting.file.is_empty() || entry.boundaries.contains(boundary);

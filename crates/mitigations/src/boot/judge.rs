@@ -9,7 +9,10 @@ use crate::Machine;
 
 const NOT_AFFECTED: &str = "Not affected";
 /// Under the word "Vulnerable", these still cost time.
-const STILL_PAID: &[&str] = &["attempted", "Safe RET,", "LFENCE", "eIBRS with", "non-AMD"];
+const STILL_PAID: &[&str] =
+    &["attempted", "Safe RET,", "LFENCE", "eIBRS with", "Unprivileged eBPF", "non-AMD"];
+/// What a file reads when nothing is done, though not in those words.
+const IDLE: &[&str] = &[NOT_AFFECTED, "Mitigation: CSV2, but not BHB", "Unknown: No mitigations"];
 /// What `mitigations=off` has no power over.
 const FIXED: &[&str] = &[
     "Mitigation: TSX disabled",
@@ -76,8 +79,12 @@ pub fn facts(request: &Line, machine: &Machine, booted: &Booted) -> BTreeMap<Str
         |setting: &&Setting| setting.sign != Sign::OldMicrocode && matches!(boot.check(setting), Unseen(_));
     let hidden =
         request.words().filter(|word| options::find(word).is_none_or(|all| all.iter().any(is_hidden)));
-    let flags = [("page table isolation", "pti"), ("TSX", "rtm"), ("L1D flush on request", L1D_FLUSH)];
-    let flags = flags.map(|(name, flag)| (name, if booted.has(flag) { "on" } else { "off" }.to_owned()));
+    let flags = [
+        ("page table isolation", booted.has("pti") || boot.kpti() == Some(true)),
+        ("TSX", booted.has("rtm")),
+        ("L1D flush on request", booted.has(L1D_FLUSH)),
+    ];
+    let flags = flags.map(|(name, on)| (name, if on { "on" } else { "off" }.to_owned()));
     let others = Some(Vec::from_iter(hidden).join(" ")).filter(|words| !words.is_empty());
     flags
         .into_iter()
@@ -92,12 +99,26 @@ fn holds(text: &str, parts: &[&str]) -> bool {
 
 /// Whether a file's text shows that nothing is being paid for.
 pub(super) fn is_off(text: &str) -> bool {
-    text == NOT_AFFECTED || text.starts_with("Vulnerable") && !holds(text, STILL_PAID)
+    IDLE.contains(&text) || text.starts_with("Vulnerable") && !holds(text, STILL_PAID)
 }
 
 impl Boot<'_> {
     fn check(&self, setting: &Setting) -> Finding {
         match setting.sign {
+            _ if !setting.applies(self.machine.is_x86_64()) => Missing(format!(
+                "the kernel of {} has no such parameter",
+                self.machine.arch.as_deref().unwrap_or("this machine")
+            )),
+            Sign::Kpti(wanted) => match self.kpti() {
+                Some(on) => self.tell(
+                    on == wanted,
+                    format!("page table isolation is {}", if on { "on" } else { "off" }),
+                    setting,
+                ),
+                None => {
+                    Unseen("only the kernel's log shows it on this CPU, and that cannot be read".to_owned())
+                }
+            },
             Sign::Any if setting.file.is_empty() => {
                 Shown(format!("{} leaves the choice to the kernel", setting.word))
             }
@@ -175,6 +196,15 @@ impl Boot<'_> {
             Shown(_) if setting.no_smt && self.machine.smt.active == Some(true) => self.no_smt(setting),
             Shown(seen) if setting.ambiguous => Unseen(format!("{seen}, as it does for another value")),
             finding => finding,
+        }
+    }
+
+    /// KASLR can force it on where the CPU has no Meltdown, and then only the log tells.
+    fn kpti(&self) -> Option<bool> {
+        match self.machine.vulnerabilities.get("meltdown").map(String::as_str) {
+            Some("Mitigation: PTI") => Some(true),
+            Some("Vulnerable") => Some(false),
+            _ => Some(self.booted.log.as_ref()?.iter().any(|message| message.contains("(KPTI)"))),
         }
     }
 

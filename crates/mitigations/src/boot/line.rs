@@ -16,7 +16,47 @@ const NEIGHBOURS: &[&str] = &[
     "tsc",
 ];
 /// With these, a test boot might never reach the service that brings the machine back.
-const STRANDING: &[&str] = &["--", "emergency", "init", "rdinit", "rescue", "single", "systemd.unit"];
+const STRANDING: &[&str] = &[
+    "--",
+    "_b",
+    "1",
+    "S",
+    "break",
+    "emergency",
+    "init",
+    "rd.break",
+    "rd.systemd.unit",
+    "rdinit",
+    "rescue",
+    "s",
+    "single",
+    "systemd.unit",
+];
+/// Make a boot that fails, in the kernel or in dracut, start again instead of waiting.
+const ON_FAILURE: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
+/// The names of flaws and features that people take for parameters.
+const MISNOMERS: &[(&str, &str)] = &[
+    ("bhi", "spectre_bhi"),
+    ("downfall", "gather_data_sampling"),
+    ("gds", "gather_data_sampling"),
+    ("ht", "nosmt"),
+    ("ibpb", "spectre_v2_user"),
+    ("ibrs", "spectre_v2"),
+    ("inception", "spec_rstack_overflow"),
+    ("itlb_multihit", "kvm.nx_huge_pages"),
+    ("its", "indirect_target_selection"),
+    ("meltdown", "pti"),
+    ("nomitigations", "mitigations"),
+    ("retpoline", "spectre_v2"),
+    ("rfds", "reg_file_data_sampling"),
+    ("smt", "nosmt"),
+    ("spec_store_bypass", "spec_store_bypass_disable"),
+    ("spectre", "spectre_v2"),
+    ("spectre_v1", "nospectre_v1"),
+    ("srso", "spec_rstack_overflow"),
+    ("stibp", "spectre_v2_user"),
+    ("taa", "tsx_async_abort"),
+];
 
 /// The kernel's parameters, and the words after `--`, which are for init.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -140,7 +180,7 @@ impl Line {
         line.words
             .retain(|word| !matches!(split(word).0.as_str(), "BOOT_IMAGE" | "initrd" | "panic" | TOKEN));
         line.words.retain(|word| request.is_none() || !is_mitigation(word));
-        line.words.push("panic=10".to_owned());
+        line.words.extend(ON_FAILURE.map(str::to_owned));
         line.words.extend(request.iter().flat_map(|request| request.words.clone()));
         line
     }
@@ -168,6 +208,17 @@ fn check_word(word: &str, key: &str, value: Option<&str>) -> Result<(), Mistake>
     if is_mitigation(word) {
         let message = format!("the kernel would ignore `{word}`");
         return options::find(word).map_or_else(|| mistake(key, message), |_| Ok(()));
+    }
+    if let Some((_, meant)) = MISNOMERS.iter().find(|(typed, _)| key.eq_ignore_ascii_case(typed)) {
+        let close =
+            value.map(|value| format!("{meant}={value}")).filter(|word| options::find(word).is_some());
+        let help = suggest(close.as_deref().unwrap_or(meant), &spellings(meant));
+        return Err(Mistake { message: format!("the kernel has no parameter `{key}`"), help });
+    }
+    if word.split([',', ';']).any(|part| part != word && options::find(part).is_some()) && !word.contains('"')
+    {
+        let help = "separate parameters by spaces".to_owned();
+        return Err(Mistake { message: format!("the kernel reads `{word}` as one parameter"), help });
     }
     // With a short name, a slip is as likely to be another real parameter, unless the value fits ours too.
     let is_slip_of = |known: &&str| {

@@ -64,8 +64,16 @@ impl Booted {
     /// Whether a message of the kernel's is worth keeping in `log`.
     pub fn tells(message: &str) -> bool {
         let message = message.to_lowercase();
-        let topics =
-            ["mitigations", "spectre", "retbleed", "speculative", "page tables isolation", "mds:", "its:"];
+        let topics = [
+            "mitigations",
+            "spectre",
+            "retbleed",
+            "speculative",
+            "page tables isolation",
+            "(kpti)",
+            "mds:",
+            "its:",
+        ];
         !message.contains("command line:") && topics.iter().any(|topic| message.contains(topic))
     }
 }

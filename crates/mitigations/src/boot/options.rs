@@ -21,6 +21,8 @@ pub(super) enum Sign {
     Lacks(&'static [&'static str]),
     /// The CPU's flag is there, or not.
     Flag(&'static str, bool),
+    /// arm64 isolates its page tables, or not.
+    Kpti(bool),
     /// SMT is off.
     NoSmt,
     /// No file reports that SMT is open.
@@ -49,6 +51,15 @@ pub(super) struct Setting {
 }
 
 impl Setting {
+    /// Whether a kernel for that architecture reads it.
+    pub fn applies(&self, x86: bool) -> bool {
+        match self.word.split('=').next().unwrap_or_default() {
+            "kpti" | "ssbd" | "nospectre_bhb" => !x86,
+            "mitigations" | "nospectre_v2" | "nosmt" => true,
+            _ => x86,
+        }
+    }
+
     const fn because(self, cause: &'static str) -> Self {
         Self { cause, ..self }
     }
@@ -149,13 +160,15 @@ const SETTINGS: &[Setting] = &[
     set("pti=off", "meltdown", Sign::Flag("pti", false)).opening(),
     auto("pti=auto", "meltdown"),
     set("nopti", "meltdown", Sign::Flag("pti", false)).opening(),
-    on("kpti=1", "meltdown", &["PTI"]),
-    off("kpti=0", "meltdown"),
+    set("kpti=1", "meltdown", Sign::Kpti(true)),
+    set("kpti=on", "meltdown", Sign::Kpti(true)),
+    set("kpti=0", "meltdown", Sign::Kpti(false)).opening(),
+    set("kpti=off", "meltdown", Sign::Kpti(false)).opening(),
     off("nospectre_v1", "spectre_v1"),
     off("nospectre_v2", V2),
     off("spectre_v2=off", V2),
     auto("spectre_v2=auto", V2),
-    set("spectre_v2=on", V2, Sign::Reads(&["Mitigation", "eIBRS"], &["IBPB: conditional"])).because(NOT_BUILT),
+    set("spectre_v2=on", V2, Sign::Reads(&["Mitigation", "eIBRS with", "eIBRS+LFENCE"], &["IBPB: conditional"])).because(NOT_BUILT),
     on("spectre_v2=retpoline", V2, RETPOLINES).because(NOT_BUILT),
     set("spectre_v2=retpoline,generic", V2, Sign::Reads(RETPOLINES, &["AMD"])).because(NOT_BUILT),
     on("spectre_v2=retpoline,lfence", V2, LFENCE).opening().because(NOT_BUILT),
@@ -177,7 +190,7 @@ const SETTINGS: &[Setting] = &[
     on("spectre_bhi=vmexit", V2, &["BHI: Vulnerable, KVM: SW loop"])
         .leaving(&[UserKernel])
         .because("the CPU is not affected by BHI, or has a control for it"),
-    set("nospectre_bhb", V2, Sign::Lacks(&[", BHB"])).leaving(&[UserKernel, GuestHost]),
+    set("nospectre_bhb", V2, Sign::Lacks(&[", BHB", "Unprivileged eBPF"])).leaving(&[UserKernel, GuestHost]),
     off("nospec_store_bypass_disable", SSB),
     off("spec_store_bypass_disable=off", SSB),
     auto("spec_store_bypass_disable=auto", SSB),
@@ -206,6 +219,7 @@ const SETTINGS: &[Setting] = &[
     on("reg_file_data_sampling=on", RFDS, CLEARED).because(NO_MICROCODE),
     on("kvm.nx_huge_pages=force", "itlb_multihit", &["Split huge pages"]).because("KVM is not in use"),
     set("kvm.nx_huge_pages=off", "itlb_multihit", Sign::Lacks(&["Split huge pages"])).opening(),
+    set("kvm.nx_huge_pages=never", "itlb_multihit", Sign::Lacks(&["Split huge pages"])).opening(),
     auto("kvm.nx_huge_pages=auto", "itlb_multihit"),
     off("srbds=off", "srbds").because(NOT_OURS),
     off("gather_data_sampling=off", GDS).because(NOT_OURS),

@@ -61,7 +61,7 @@ pub(crate) fn own(path: &Path) -> Result<Data, Error> {
 impl Loader {
     fn take(&mut self, record: Record) -> Result<(), String> {
         match record {
-            Record::Header(_) | Record::Boot(_) => {}
+            Record::Header(_) | Record::Boot(_) | Record::Attempt { .. } => {}
             Record::Observed(observed) => drop(self.observations.insert(observed.config.clone(), observed)),
             Record::Plan(plan) => {
                 self.plan = Some(plan);

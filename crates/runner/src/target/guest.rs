@@ -24,6 +24,8 @@ use crate::link::Link;
 use crate::{Error, Loss};
 
 const QEMU: &str = "qemu-system-x86_64";
+/// Its name on RHEL.
+const QEMU_KVM: &str = "/usr/libexec/qemu-kvm";
 /// With working acceleration, a guest answers in a second or two.
 const PROBE: Duration = Duration::from_secs(20);
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -32,6 +34,7 @@ const DISK_BYTES: u64 = 16 << 30;
 
 pub(crate) struct Guest {
     destination: Destination,
+    qemu: PathBuf,
     account: Account,
     disk: File,
     kernels: BTreeMap<PathBuf, Kernel>,
@@ -50,7 +53,7 @@ impl Guest {
         if !cfg!(target_arch = "x86_64") {
             return Err(Error::Target("guests need an x86-64 host, whose programs they run".into()));
         }
-        which::which(QEMU).map_err(|_| {
+        let qemu = which::which(QEMU).or_else(|_| which::which(QEMU_KVM)).map_err(|_| {
             Error::Target(format!("guests need {QEMU}; on Debian: apt install qemu-system-x86"))
         })?;
         let mut account = agent::account();
@@ -59,7 +62,7 @@ impl Guest {
         );
         account.env.remove("XDG_RUNTIME_DIR");
         let (destination, disk) = (destination.clone(), scratch_disk()?);
-        Ok(Self { destination, account, disk, kernels: BTreeMap::new(), daemon: None, boot_time: None })
+        Ok(Self { destination, qemu, account, disk, kernels: BTreeMap::new(), daemon: None, boot_time: None })
     }
 
     pub fn is_emulated(&self) -> bool {
@@ -147,7 +150,7 @@ impl Guest {
         };
         let memory = target.memory.as_deref().unwrap_or("2G");
         let request = Line::of(config.boot.as_deref().unwrap_or_default());
-        let mut command = Command::new(QEMU);
+        let mut command = Command::new(&self.qemu);
         command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-m", memory]);
         command.args(["-accel", if emulated { "tcg" } else { "kvm" }]);
         command.args(["-cpu", &chosen(&config.cpu, &target.cpu, if emulated { "max" } else { "host" })]);

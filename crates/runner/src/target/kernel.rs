@@ -35,7 +35,12 @@ impl Kernel {
     /// Completes `setup` for the kernel `image`.
     pub fn prepare(image: &Path, mut setup: Setup) -> Result<Self, Error> {
         let shown = image.display();
-        let release = release(image).map_err(Error::doing(&format!("use the kernel {shown}")))?;
+        let release = release(image).map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => Error::Target(format!(
+                "only root can read {shown}; make a copy with `sudo cat {shown} > vmlinuz`, and add --kernel vmlinuz"
+            )),
+            _ => Error::doing(&format!("use the kernel {shown}"))(error),
+        })?;
         let beside = image.canonicalize().map_err(Error::doing(&format!("find {shown}")))?.with_file_name("");
         let trees = [
             beside.join("../lib/modules"),

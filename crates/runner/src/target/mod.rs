@@ -10,13 +10,14 @@ mod ssh;
 #[cfg(target_os = "linux")]
 mod virtiofs;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use study::{Target, TargetKind};
 
 #[cfg(target_os = "linux")]
 pub(crate) use guest::Guest;
-pub(crate) use ssh::{Remote, Ssh};
+pub(crate) use ssh::{Remote, SSH_FAILED, Ssh};
 
 use crate::Error;
 
@@ -48,6 +49,12 @@ impl Destination {
     /// Its name, if it is another machine.
     pub fn host(&self) -> Option<&str> {
         self.remote.as_ref().map(|remote| remote.name.as_str())
+    }
+
+    /// Starts the name of each run that this controller makes from this folder.
+    pub(crate) fn mark(&self) -> String {
+        let origin = (agent::machine().host, &self.dir);
+        format!("{:08x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(origin) >> 32)
     }
 
     /// A path of the study's, which may start with `~/`.

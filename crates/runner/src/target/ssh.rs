@@ -16,6 +16,8 @@ use crate::link::{self, Link};
 
 /// Unlike `/tmp`, it lasts through a boot.
 const DEFAULT_DIR: &str = "/var/tmp";
+/// The exit status of `ssh` when the fault is its own, and not the command's.
+pub(crate) const SSH_FAILED: i32 = 255;
 const SILENCE: Duration = Duration::from_secs(60);
 
 /// A host, and how `ssh` finds it.
@@ -117,7 +119,7 @@ impl Ssh {
             _ if status.success() => return Ok(()),
             _ => link::tail(&log).unwrap_or_default(),
         };
-        if status.code() != Some(255) {
+        if status.code() != Some(SSH_FAILED) {
             self.remove();
         }
         let hint = if why.contains("Host key verification failed") {
@@ -190,6 +192,8 @@ impl Ssh {
             command.arg("-F").arg(self.destination.path(file));
         }
         command.args(&self.remote.options).args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15"]);
+        // These suit a login, and would break a command or a second connection.
+        command.args(["-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"]);
         command.args(["-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=6"]);
         command.args(self.unshared.then_some(["-o", "ControlPath=none"]).into_iter().flatten());
         command

@@ -35,11 +35,9 @@ impl Daemon {
         let isolate = move || {
             let checked =
                 |outcome: libc::c_long| if outcome < 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
+            let spaces = libc::CLONE_NEWNS | if user == 0 { 0 } else { libc::CLONE_NEWUSER };
             // SAFETY: the call takes only flags.
-            checked(
-                unsafe { libc::unshare(libc::CLONE_NEWNS | if user == 0 { 0 } else { libc::CLONE_NEWUSER }) }
-                    .into(),
-            )?;
+            checked(unsafe { libc::unshare(spaces) }.into())?;
             for (file, text) in maps.iter().filter(|_| user != 0) {
                 rustix::io::write(
                     rustix::fs::open(*file, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,

@@ -31,6 +31,13 @@ pub(super) fn check_target(study: &Study) -> Checked {
             || at(&format!("files.{index}"), "only what lies inside the study's folder can be sent"),
         )?;
     }
+    if let Some(dir) = &target.dir {
+        require(dir.starts_with('/'), || at("dir", "this must be an absolute path"))?;
+        require(!study.boots() || !Target::is_fleeting(dir.as_ref()), || {
+            at("dir", "a boot may empty this folder")
+                .help("choose one that lasts, such as one under /home or /opt")
+        })?;
+    }
     require(target.deadline().as_secs() >= SHORTEST_DEADLINE_SECONDS, || {
         at("deadline", &format!("the deadline must be at least {SHORTEST_DEADLINE_SECONDS} seconds"))
     })?;

@@ -33,6 +33,13 @@ pub enum Record {
     Failure(Failure),
     /// Closes the part of a round that one boot measured.
     Boot(Visit),
+    /// A boot, or a workload in it, that the controller may not live to report on. Its next sample settles it.
+    Attempt {
+        /// The configuration.
+        config: String,
+        /// The workload; none for the boot itself.
+        workload: Option<String>,
+    },
     /// A step by hand was asked for, or has been done.
     Step(Box<Step>),
     /// Closes a round.
@@ -149,6 +156,8 @@ pub struct Plan {
     /// In a study that boots: whether each workload is short enough for an unmeasured run after each boot.
     #[serde(default)]
     pub warmed: BTreeMap<String, bool>,
+    /// In a study that reboots a real machine: its owner's command line.
+    pub line: Option<String>,
 }
 
 /// One run of one workload under one configuration.
