@@ -19,8 +19,10 @@ fn by_default_nothing_is_given_up() {
         [&json!("stuff"), &json!("retbleed=stuff"), &json!([])]
     );
     ["ratio", "low", "high"].iter().for_each(|key| assert_near(&advice[key], 1.04));
-    let ran =
-        results.saved().spectax("advise out.jsonl").says("Use `stuff`: it is 4.0% faster (95% interval");
+    let ran = results
+        .saved()
+        .spectax("advise out.jsonl")
+        .says("Use `stuff`. Against `current`, it is 4.0% faster (95% interval");
     ran.says("boot with retbleed=stuff")
         .says("inside one process")
         .says("`no-pti` gives up protection against Meltdown");
@@ -74,6 +76,11 @@ fn partial_and_optional_protection_count_as_something_to_lose() {
             "Mitigation: Clear CPU buffers; SMT vulnerable",
         ),
         ("meltdown", "Mitigation: PTI", "Mitigation: something new"),
+        (
+            "spectre_v2",
+            "DragonFly: machdep.spectre_mitigation=IBRS IBPB",
+            "DragonFly: machdep.spectre_mitigation=IBRS",
+        ),
         ("next_years_flaw", "Mitigation: this", "Vulnerable"),
         ("vmscape", "Mitigation: IBPB on VMEXIT", ""),
     ] {
@@ -120,7 +127,7 @@ fn an_unprotected_machine_is_advised_to_get_slower() {
         .saved()
         .spectax("advise out.jsonl --protect user-kernel")
         .exits(0)
-        .says("Use `default`: it is 20% slower");
+        .says("Use `default`. Against `current`, it is 20% slower");
 }
 
 #[test]
@@ -187,4 +194,17 @@ fn a_budget_is_met_only_by_a_whole_interval_of_verified_results() {
         .sh("grep -v '\"new\".*\"workload\":\"b\"}' out.jsonl | spectax report - --budget 50%")
         .exits(1)
         .says("`b` has no figures");
+}
+
+#[test]
+fn switching_a_mitigation_on_exposes_nothing() {
+    for (now, other) in [
+        ("DragonFly: machdep.spectre_mitigation=NONE", "DragonFly: machdep.spectre_mitigation=IBPB"),
+        ("Vulnerable: LFENCE", "Mitigation: Retpolines; BHI: Vulnerable"),
+    ] {
+        let results = Results::new(&["a"])
+            .with(json!({"name": "current"}), &[("spectre_v2", now)], &[1.0])
+            .with(json!({"name": "other", "boot": "x"}), &[("spectre_v2", other)], &[1.5]);
+        assert_eq!(advised(&results, "", 0)["advice"]["config"], "other", "{now}");
+    }
 }

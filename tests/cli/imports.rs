@@ -34,7 +34,7 @@ fn hyperfine_gives_a_configuration_for_each_command_and_welchs_interval() {
         command("b", &[1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4], Value::Null),
         command("broken", &[-9.0, -9.0], json!([1, null])),
     ];
-    sandbox.write("h.json", json!({"results": results}).to_string());
+    sandbox.write("h.json", format!("```json\n{}\n```\n", json!({"results": results})));
     let report = sandbox.spectax("report h.json --format json").exits(0).says("single-boot intervals").json();
     let b = named(&report["configs"], "b");
     assert!((b["geomean"]["low"].as_f64().unwrap().ln() + 3.365_483).abs() < 1e-5);
@@ -54,7 +54,7 @@ fn google_benchmark_leaves_a_failed_row_out_of_every_mean() {
     let row = |name: &str, time: f64, unit: &str| json!({"name": name, "run_type": "iteration", "real_time": time, "time_unit": unit});
     let a =
         json!({"context": {}, "benchmarks": [row("x", 2.0, "us"), row("y", 1.0, "ns"), row("z", 1.0, "ns")]});
-    let b = "Title\nName;Iterations;Real_Time;cpu_time;time_unit;error_occurred;error_message\nx;1;8000,0;1;ns;;\n;;;;;;\ny;;;;;TRUE;no disk\n";
+    let b = "Title\nReal_Time;Name;Iterations;time_unit;error_occurred;error_message\n8000,0;x;1;ns;;\n;;;;;\n;y;;;TRUE;no disk\n";
     let report = compared(&a.to_string(), b);
     assert_rows(&report, &[("x", "time", 0.25)]);
     assert_eq!(
@@ -80,7 +80,10 @@ fn speeds_of_cryptography_are_read() {
     let bssl = |count: u32| {
         format!("Did {count} SHA-256 (16 bytes) operations in 1000000us (1.0 ops/sec): 1.0 MB/s\n")
     };
-    assert_rows(&compared(&bssl(400), &bssl(100)), &[("SHA-256 (16 bytes)", "ops/s", 0.25)]);
+    assert_rows(
+        &compared(&bssl(400), &format!("\u{1b}[32m{}", bssl(100).replace(' ', "\u{a0}"))),
+        &[("SHA-256 (16 bytes)", "ops/s", 0.25)],
+    );
     let old =
         "+DT:md5:3:16\n+H:16:64\n+F:3:md5:100.0:200.0\n+F2:2:2048:0.002:0.0001\n+F6:0:253:Ed25519:50:20\n";
     let new = "Got: +H:16:64 from 0\nGot: +F:3:md5:1:1 from 0\n+F:3:md5:50.0:50.0\n+F2:2:2048:250:1000\n+F6:0:253:Ed25519:5:20\n";

@@ -11,6 +11,7 @@ mod hardening;
 mod imports;
 mod reports;
 mod resume;
+mod schema;
 mod status;
 mod studies;
 #[path = "../support/mod.rs"]

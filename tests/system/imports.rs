@@ -73,8 +73,9 @@ fn the_tools_own_output_opens() {
     let timed = report("hyperfine -N -r 4 --export-json h.json 'sleep 0.01' 'sleep 0.2' >&2 && cat h.json");
     assert_eq!(named(&timed["configs"], "sleep 0.2")["geomean"]["verdict"], "slower");
 
-    let rows =
-        report("openssl speed -mr -seconds 1 -bytes 64 sha256 rsa2048 2>&1")["configs"][0]["results"].clone();
+    let rows = report("s='openssl speed -mr -seconds 1'; $s -bytes 64 sha256 2>&1; $s rsa2048")["configs"][0]
+        ["results"]
+        .clone();
     assert_eq!(
         [&rows[0]["workload"], &rows[0]["metric"], &rows[1]["metric"], &rows[2]["metric"]],
         ["sha256", "64 bytes", "sign", "verify"]

@@ -7,6 +7,7 @@ mod guest;
 mod hardening;
 mod imports;
 mod machine;
+mod manual;
 mod monitoring;
 mod page;
 mod real_code;

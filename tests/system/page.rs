@@ -42,7 +42,8 @@ fn the_page_shows_the_answer_and_switches_its_baseline() {
     for view in probed(&sandbox, "out.jsonl") {
         let answers = view["answers"].as_array().unwrap();
         assert!(
-            answers[0].as_str().unwrap().starts_with("Against current,") && answers[0] == answers[2],
+            answers[0].as_str().unwrap().contains("cost current 34% of its speed")
+                && answers[0] == answers[2],
             "{view}"
         );
         assert!(

@@ -30,7 +30,7 @@ pub struct Exposure {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Grade {
     Open,
-    /// Programs that ask for it get it.
+    /// A control acts only in some places, or for programs that ask.
     Optional,
     Partial,
     Full,
@@ -69,15 +69,16 @@ impl<'a> Standing<'a> {
         };
         let asked =
             control.is_some_and(|control| self.subject.observed.state.process.get(&control) == Some(&true));
-        let on_offer = control.is_some_and(|control| flaw.raw.contains(&format!("{control}: conditional")));
+        let on_offer = control.is_some_and(|control| flaw.mechanism.contains(&format!("({control})")));
         let no_sibling = boundary == CrossThread && self.subject.machine.smt.active == Some(false);
         let bare = flaw.raw.split([';', ',']).next().unwrap_or_default().trim().to_lowercase();
-        let does_nothing = flaw.state == State::Vulnerable
-            && ["vulnerable", "vulnerable: no microcode"].contains(&bare.as_str());
+        // Linux calls a mitigation that it finds too weak `Vulnerable: ...`, and it still acts.
+        let acts = flaw.state != State::Vulnerable
+            || bare.starts_with("vulnerable:") && bare != "vulnerable: no microcode";
         let in_reach = flaw.boundaries.is_empty() || flaw.boundaries.contains(&boundary);
         if flaw.state == State::NotAffected || flaw.protects.contains(&boundary) || asked || no_sibling {
             Grade::Full
-        } else if in_reach && !does_nothing {
+        } else if in_reach && acts {
             Grade::Partial
         } else if on_offer {
             Grade::Optional
@@ -92,7 +93,9 @@ impl<'a> Standing<'a> {
         let unread =
             [self, before].iter().any(|side| matches!(side.flaw.state, State::Unknown | State::Vulnerable));
         let replaced = self.head() != before.head() || unread && self.flaw.raw != before.flaw.raw;
-        now < then || (now, then) == (Grade::Partial, Grade::Partial) && replaced
+        let improved = before.flaw.state == State::Vulnerable
+            && matches!(self.flaw.state, State::Partial | State::Mitigated);
+        now < then || (now, then) == (Grade::Partial, Grade::Partial) && replaced && !improved
     }
 
     fn exposure(&self, at_stake: impl Fn(Boundary) -> bool) -> Option<Exposure> {

@@ -5,6 +5,9 @@ use crate::Report;
 use crate::text::printable;
 use crate::words::{Layout, results, spans};
 
+/// Shows as nothing, but ends a word.
+const BREAK: &str = "<!-- -->";
+
 #[derive(Default)]
 struct Markdown {
     text: String,
@@ -25,14 +28,15 @@ fn escaped(text: &str) -> String {
         if "\\`*_[]<>|&#~$!".contains(c) || marks_a_list {
             out.push('\\');
         }
+        // A whole `www` would be a link by itself.
+        if c == 'w' && out.ends_with("ww") && rest.peek() == Some(&'.') {
+            out += BREAK;
+        }
         out.push(c);
         // Links and mentions are found after escapes are undone, so only something in between stops them.
-        if joined
-            && (matches!(c, '@' | '#')
-                || c == ':' && rest.peek() == Some(&'/')
-                || c == '.' && out.ends_with("www."))
-        {
-            out += "<!-- -->";
+        let slashes = c == ':' && rest.peek() == Some(&'/');
+        if joined && matches!(c, '@' | '#') || slashes {
+            out += BREAK;
         }
     }
     out

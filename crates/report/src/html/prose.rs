@@ -78,9 +78,11 @@ impl Layout for Prose {
         };
         let Some((head, body)) = rows.split_first() else { return };
         self.add(html! {
-            .scroll { table {
+            .scroll { table.plain {
                 thead { tr { @for (cell, class) in cells(head) { th class=[class] { (cell) } } } }
-                tbody { @for row in body { tr { @for (cell, class) in cells(row) { td class=[class] { (cell) } } } } }
+                tbody { @for row in body { tr {
+                    @for ((cell, class), head) in cells(row).into_iter().zip(head) { td class=[class] data-head=(one_line(head)) { (cell) } }
+                } } }
             } }
         });
     }

@@ -1,6 +1,7 @@
 //! Joins the files of one machine. Each file keeps rounds of its own, so no pair is ever made across files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use workloads::units;
 
@@ -165,7 +166,8 @@ impl Joined {
     }
 }
 
-fn add_new<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
-    let new: Vec<T> = more.into_iter().filter(|item| !list.contains(item)).collect();
-    list.extend(new);
+fn add_new<T: Eq + Hash>(list: &mut Vec<T>, mut more: Vec<T>) {
+    let known: HashSet<&T> = list.iter().collect();
+    more.retain(|item| !known.contains(item));
+    list.extend(more);
 }

@@ -37,7 +37,7 @@ fn chosen(page: &mut Page, place: &str, advice: &Advice, choice: &Choice) {
         page.heading(&format!("{place}Nothing that was measured protects {asked} against every flaw."));
     }
     page.heading(&match &choice.setting {
-        Some(_) => format!("{place}Use `{name}`: it is {} against `{current}`.", change(choice.speed)),
+        Some(_) => format!("{place}Use `{name}`. Against `{current}`, it is {}.", change(choice.speed)),
         None => format!("{place}Keep `{name}`: no verified configuration that {kept} is faster."),
     });
     if let Some(setting) = &choice.setting {
@@ -48,7 +48,7 @@ fn chosen(page: &mut Page, place: &str, advice: &Advice, choice: &Choice) {
         let lost = exposures(&choice.gives_up);
         page.item(
             "gives up:  ",
-            if lost.is_empty() { "no protection against any flaw that the system reports on" } else { &lost },
+            if lost.is_empty() { "nothing, for any flaw that the system reports on" } else { &lost },
         );
     }
     for (label, gaps) in [("open:      ", &choice.unprotected), ("not fully: ", &choice.not_fully_protected)]

@@ -1,17 +1,17 @@
 //! What the formats for people say, written once. Each lays it out through [`Layout`].
 
+mod answer;
 pub(crate) mod figures;
 pub(crate) mod overview;
 pub(crate) mod results;
 pub(crate) mod sections;
 
+pub(crate) use answer::answer;
 pub use figures::count;
-use figures::{change, limit};
 use mitigations::Boundary;
-use stats::Verdict;
 
 use crate::status::describe;
-use crate::{Comparison, ConfigReport, Exposure, Report};
+use crate::{Exposure, Report};
 
 /// A bar, as far as the lower end of its interval.
 pub(crate) const SOLID: char = '\u{2588}';
@@ -96,51 +96,4 @@ pub(crate) fn provenance(report: &Report) -> String {
     let emulated = report.emulated.then(|| "emulated".to_owned());
     let parts = [Some(describe(&report.machine)).filter(|line| !line.is_empty()), emulated];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")
-}
-
-/// The answer in a sentence.
-pub(crate) fn answer(report: &Report) -> String {
-    let mut compared: Vec<&ConfigReport> =
-        report.others().filter(|config| config.geomean.is_some()).collect();
-    compared.sort_by(|a, b| a.mean().ratio.partial_cmp(&b.mean().ratio).unwrap_or(std::cmp::Ordering::Equal));
-    let base = &report.baseline;
-    let verdict = |config: &ConfigReport| config.geomean.map_or(Verdict::Unclear, |mean| mean.verdict);
-    let stands = |config: &ConfigReport| {
-        let (name, change) = (&config.name, change(config.mean()));
-        match verdict(config) {
-            Verdict::Same => format!("`{name}` is the same, within {}", limit(report.margin)),
-            Verdict::Unclear if config.mean().low.is_some() => {
-                format!("`{name}` is not clearly different, at {change}")
-            }
-            Verdict::Unclear => format!("`{name}` measured {change}"),
-            Verdict::Slower | Verdict::Faster => format!("`{name}` is {change}"),
-        }
-    };
-    let sentence = match compared[..] {
-        [] if report.configs.len() == 1 && !report.imported_from.is_empty() => {
-            "This is one configuration alone. To compare it with another, give both files.".to_owned()
-        }
-        [] => format!("Nothing could be compared with `{base}`."),
-        [only] => format!("Against `{base}`, {}.", stands(only)),
-        [slowest, fastest] => format!("Against `{base}`, {}, and {}.", stands(slowest), stands(fastest)),
-        [slowest, .., fastest] => {
-            format!(
-                "Against `{base}`, at the slow end {}, and at the fast end {}.",
-                stands(slowest),
-                stands(fastest)
-            )
-        }
-    };
-    let any = |kind| compared.iter().any(|config| config.comparison == kind && config.mean().low.is_some());
-    let caveats = [
-        (report.emulated, " The CPU was emulated, so these timings are not costs."),
-        (
-            report.guest && !report.emulated,
-            " That is the price of a guest kernel's mitigations, not the host's.",
-        ),
-        (any(Comparison::NotInterleaved), " Not all were interleaved."),
-        (any(Comparison::SingleBoot), " The intervals are from single boots."),
-    ];
-    sentence
-        + &String::from_iter(caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, caveat)| caveat))
 }

@@ -23,8 +23,8 @@ struct Command {
 
 /// Each command is a configuration or, with `as_one`, a workload.
 pub(super) fn read(text: &str, as_one: bool) -> Result<Sheet, String> {
-    let Export { results } =
-        serde_json::from_str(text).map_err(|error| format!("hyperfine's JSON is damaged: {error}"))?;
+    let Export { results } = Export::deserialize(&mut serde_json::Deserializer::from_str(text))
+        .map_err(|error| format!("hyperfine's JSON is damaged: {error}"))?;
     let mut sheet = Sheet::new("hyperfine");
     let as_workloads = as_one && results.len() > 1;
     for (Command { command, mean, times, exit_codes, parameters }, number) in results.into_iter().zip(1..) {

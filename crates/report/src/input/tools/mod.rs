@@ -17,6 +17,9 @@ const KNOWN: &str = "spectax reads its own results, Phoronix's composite.xml, hy
                      and CSV, Go benchmarks, `bssl speed`, `openssl speed -mr`, fio's JSON, CrystalDiskMark's text, and \
                      a CSV table with the columns config,workload,value,unit,better";
 
+/// The columns that Google Benchmark starts its CSV with.
+const GOOGLE: &[&str] = &["name", "iterations", "real_time"];
+
 fn regex(pattern: &str) -> Result<Regex, String> {
     Regex::new(pattern).map_err(|error| error.to_string())
 }
@@ -24,19 +27,23 @@ fn regex(pattern: &str) -> Result<Regex, String> {
 /// Reads `text`, giving one `Data` for each machine. `as_one` asks for the commands of a hyperfine file to be
 /// workloads of one configuration.
 pub(super) fn read(text: &str, as_one: bool) -> Result<Vec<Data>, String> {
-    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+    let text = &anstream::adapter::strip_str(&text).to_string();
+    // A prompt or a code fence may stand before it.
+    let object = regex(r"(?m)^\s*\{")?.find(text).map_or("", |start| &text[start.start()..]);
+    let has_key = |key: &str| Ok::<_, String>(regex(&format!(r#"[^\\]"{key}"\s*:"#))?.is_match(object));
     let has = |pattern: &str| Ok::<_, String>(regex(pattern)?.is_match(text));
     // Names may hold any of the marks, so each mark is tied to its place in a line.
     let sheets = if has(r"(?m)^\s*(<\?.*\?>|<!--.*-->)*<PhoronixTestSuite\b")? {
         vec![phoronix::read(text)?]
-    } else if has(r#"(?m)^\s*\{\s*"fio version""#)? {
+    } else if has_key("fio version")? {
         vec![parsed(Parser::Fio, "fio", text)?]
-    } else if has(r#"(?m)^\s*\{(?s:.*[^\\])?"benchmarks"\s*:\s*\["#)? {
+    } else if has_key("benchmarks")? {
         vec![parsed(Parser::Gbench, "Google Benchmark", text)?]
-    } else if has(r#"^\s*\{(?s:.*)"results"\s*:\s*\[\s*\{(?s:.*)"(command|mean)"\s*:"#)? {
-        vec![hyperfine::read(text, as_one)?]
-    } else if let Some(header) = table::Header::find(text, &["name", "iterations", "real_time"]) {
-        vec![parsed(Parser::Gbench, "Google Benchmark", &header.as_written("real_time")?)?]
+    } else if has_key("results")? && has_key("command")? {
+        vec![hyperfine::read(object, as_one)?]
+    } else if let Some(header) = table::Header::find(text, GOOGLE) {
+        vec![parsed(Parser::Gbench, "Google Benchmark", &header.as_written(GOOGLE, "real_time")?)?]
     } else if let Some(header) = table::Header::find(text, table::NEEDED) {
         table::read(&header)?
     } else if has(r#"(?m)^\s*Did \d+ .* operations in \d+us|^\s*\[\s*\{(?s:.*)"numCalls""#)? {
@@ -59,7 +66,7 @@ pub(super) fn read(text: &str, as_one: bool) -> Result<Vec<Data>, String> {
 fn parsed(parser: Parser, tool: &'static str, text: &str) -> Result<Sheet, String> {
     let mut sheet = Sheet::new(tool);
     let config = sheet.config("")?;
-    for sample in parser.samples(text).map_err(|why| format!("{tool} {why}"))? {
+    for sample in parser.samples(text).map_err(|why| format!("the tool {why}"))? {
         match sample {
             Ok(mut reading) => {
                 let workload = std::mem::replace(&mut reading.metric, metric_of(&reading.unit));

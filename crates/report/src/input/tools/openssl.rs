@@ -1,5 +1,7 @@
 //! `openssl speed -mr`.
 
+use std::collections::BTreeSet;
+
 use workloads::Better;
 
 use crate::input::sheet::{Sheet, reading};
@@ -18,7 +20,7 @@ const KEYED: &[(&str, &str, bool, &[&str])] = &[
 pub(super) fn read(text: &str) -> Result<Sheet, String> {
     let mut sheet = Sheet::new("openssl speed");
     let config = sheet.config("")?;
-    let mut sizes = Vec::new();
+    let (mut sizes, mut unknown) = (Vec::new(), BTreeSet::new());
     // With `-multi` the children's lines are echoed after `Got:`, and so start with no `+`.
     for (line, number) in text.lines().map(str::trim).zip(1..) {
         let damaged = || format!("line {number} is not as `openssl speed -mr` writes it");
@@ -51,8 +53,7 @@ pub(super) fn read(text: &str) -> Result<Sheet, String> {
                 let Some(&(_, family, named, operations)) =
                     KEYED.iter().find(|(digit, ..)| *digit == &tag[2..])
                 else {
-                    let unread = (tag.to_owned(), "spectax does not know these lines".to_owned());
-                    sheet.data.left_out.extend((!sheet.data.left_out.contains(&unread)).then_some(unread));
+                    unknown.insert(tag);
                     continue;
                 };
                 let (workload, rates) = match rest {
@@ -77,5 +78,9 @@ pub(super) fn read(text: &str) -> Result<Sheet, String> {
             _ => {}
         }
     }
+    sheet.data.left_out = unknown
+        .into_iter()
+        .map(|tag| (tag.to_owned(), "spectax does not know these lines".to_owned()))
+        .collect();
     Ok(sheet)
 }

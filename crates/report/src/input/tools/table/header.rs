@@ -134,12 +134,17 @@ impl<'a> Header<'a> {
         }
     }
 
-    /// The table as a tool would write it: commas between the cells, and points in the `numeric` column.
-    pub fn as_written(&self, numeric: &str) -> Result<String, String> {
+    /// The table as a tool would write it: the `first` columns first, commas between the cells, and points in
+    /// the `numeric` column.
+    pub fn as_written(&self, first: &[&str], numeric: &str) -> Result<String, String> {
         let column = self.column(numeric);
         let mark = self.decimal(column)?;
         let mut table = csv::Writer::from_writer(Vec::new());
-        let named = || (0..self.names.len()).filter(|&index| !self.names[index].is_empty());
+        let mut order = Vec::from_iter((0..self.names.len()).filter(|&index| !self.names[index].is_empty()));
+        order.sort_by_key(|&index| {
+            first.iter().position(|name| *name == key(&self.names[index])).unwrap_or(first.len())
+        });
+        let named = || order.iter().copied();
         table
             .write_record(named().map(|index| key(&self.names[index])))
             .map_err(|error| error.to_string())?;
