@@ -148,13 +148,15 @@ impl Session {
             // This process may not outlive the way home.
             listener(Event::Warning(error.to_string()));
         }
+        // A controller that the machine has resumed loses its program's file on the way home.
+        let was_steering = self.steering.is_some();
         let restored = self.come_home(listener).and_then(|()| match self.place {
-            Place::Here => {
+            Place::Here if !was_steering => {
                 // The agent restores the machine as it ends. A second one checks that, and does it if the first was killed.
                 self.link.close();
                 Self::restore_here()
             }
-            Place::Host(_) if self.link.idle => self.link.ask(&Ask::Restore),
+            Place::Here | Place::Host(_) if self.link.idle => self.link.ask(&Ask::Restore),
             _ => Ok(Vec::new()),
         });
         match (restored, outcome) {

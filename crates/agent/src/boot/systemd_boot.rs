@@ -8,6 +8,7 @@ use mitigations::boot::Line;
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, tool};
+use super::loader::values;
 
 const VARIABLES: &str = "/sys/firmware/efi/efivars";
 const LOADER: &str = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f";
@@ -54,10 +55,10 @@ impl Request {
         let chosen = |entry: &&Entry| {
             running.as_ref().map_or(entry.is_default, |id| entry.id.eq_ignore_ascii_case(id))
         };
-        let Some(Entry { path: Some(path), root: Some(root), is_default, .. }) = entries.iter().find(chosen)
-        else {
-            bail!("systemd-boot has no file for the entry that is running");
-        };
+        let Entry { path, is_default, .. } =
+            entries.iter().find(chosen).context("systemd-boot has no file for the entry that is running")?;
+        // Both `loader/entries` and `EFI/Linux` lie two folders below their partition.
+        let root = path.ancestors().nth(3).context("the running entry is on no boot partition")?;
         ensure!(
             is_default,
             "the running entry is not systemd-boot's default, as after a kernel update; reboot first"
@@ -100,25 +101,28 @@ impl Request {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, PartialEq)]
 struct Entry {
     id: String,
-    path: Option<PathBuf>,
-    root: Option<PathBuf>,
-    #[serde(default)]
+    path: PathBuf,
     is_default: bool,
 }
 
 fn entries() -> Result<Vec<Entry>> {
-    let listed = tool("bootctl", &["list", "--json=short"])
-        .context("listing the entries needs systemd 251 or later")?;
-    let values = serde_json::Deserializer::from_str(&listed).into_iter::<serde_json::Value>();
-    // Some releases print one array, and others one entry after another.
-    let each = values
-        .map_while(Result::ok)
-        .flat_map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value]));
-    Ok(each.filter_map(|entry| serde_json::from_value(entry).ok()).collect())
+    tool("bootctl", &["list", "--no-pager"]).map(|listed| parse(&listed))
+}
+
+/// The text, since the JSON of older releases does not tell the default.
+fn parse(listed: &str) -> Vec<Entry> {
+    let entry = |paragraph: &str| {
+        let field = |key| values(paragraph, key).next();
+        Some(Entry {
+            id: field("id:")?.to_owned(),
+            path: field("source:")?.split(" (").next()?.into(),
+            is_default: field("title:")?.contains("(default)"),
+        })
+    };
+    listed.split("\n\n").filter_map(entry).collect()
 }
 
 fn copied(entry: &str) -> String {
@@ -131,6 +135,19 @@ fn copied(entry: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn reads_the_list_of_any_release() {
+        let listed = "Boot Loader Entries:\n title: Old\n    id: a.conf\n source: /efi/loader/entries/a.conf\n\n  type: Type #2\n \
+                      title: New (default) (selected)\n id: b.efi\n source: /boot//EFI/Linux/b.efi (on the EFI System Partition)\n";
+        let entry =
+            |id: &str, path: &str, is_default| super::Entry { id: id.into(), path: path.into(), is_default };
+        let wanted = [
+            entry("a.conf", "/efi/loader/entries/a.conf", false),
+            entry("b.efi", "/boot/EFI/Linux/b.efi", true),
+        ];
+        assert_eq!(super::parse(listed), wanted);
+    }
+
     #[test]
     fn a_copy_starts_the_same_files_and_claims_no_place() {
         let entry =
