@@ -89,6 +89,7 @@ fn a_users_recipes_run_and_what_is_missing_is_named() {
 fn what_was_asked_for_by_name_is_not_left_out() {
     for (workload, why) in [
         ("run = 'true', needs = { program = 'no-such-tool', package = 'such-tools' }", "such-tools"),
+        ("run = 'true', needs = { check = 'false', otherwise = 'there is no licence' }", "no licence"),
         ("builtin = 'io-disk', space = '900 TB'", "MiB free"),
         ("builtin = 'io-disk', dir = '/dev/null'", "/dev/null is no folder"),
     ] {

@@ -17,6 +17,7 @@ mod shared;
 #[path = "../support/mod.rs"]
 mod support;
 mod verify;
+mod workloads;
 
 /// The compilers and linkers that the tests of hardening use.
 const TOOLS: &[&str] =

@@ -125,7 +125,7 @@ impl<'a> Session<'a> {
     /// Gives the workload its port and its folder, or says why it cannot run.
     fn open(runner: &'a mut Runner, workload: &'a Workload, launch: &Launch) -> Result<Self, String> {
         let mut launch = launch.clone();
-        needs::lack(workload, &launch).map_or(Ok(()), Err)?;
+        needs::unmet(runner, workload, &launch).map_or(Ok(()), Err)?;
         variables::give_port(workload, &mut launch)
             .map_err(|error| format!("found no free port on loopback: {error}"))?;
         let folder = Folder::enter(workload, &mut launch)?;

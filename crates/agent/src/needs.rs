@@ -29,7 +29,6 @@ const MANAGERS: &[(&str, &str, &str)] = &[
 /// Why `workload` cannot run here, found without running it. `dir` is the study's folder.
 pub(crate) fn obstacle(runner: &mut Runner, workload: &Workload, dir: &Path) -> Option<String> {
     let mut launch = Launch::default();
-    launch.cwd = dir.is_dir().then(|| dir.to_owned());
     variables::give(workload, dir, &mut launch);
     let compiler = |runner| {
         workload
@@ -37,14 +36,17 @@ pub(crate) fn obstacle(runner: &mut Runner, workload: &Workload, dir: &Path) -> 
             .filter(|_| workload.is_built())
             .and_then(|_| Builds::signature(runner, None).err())
     };
-    lack(workload, &launch)
-        .or_else(|| failed_check(runner, workload, &launch))
+    unmet(runner, workload, &launch)
         .or_else(|| folder::parent(workload, &launch)?.err())
         .or_else(|| compiler(runner))
 }
 
-/// The obstacles that take no time to find.
-pub(crate) fn lack(workload: &Workload, launch: &Launch) -> Option<String> {
+/// What is missing of the system, the programs and the checks that `workload` asks for.
+pub(crate) fn unmet(runner: &mut Runner, workload: &Workload, launch: &Launch) -> Option<String> {
+    lack(workload, launch).or_else(|| failed_check(runner, workload, launch))
+}
+
+fn lack(workload: &Workload, launch: &Launch) -> Option<String> {
     if let Some(why) = workload.as_builtin().and_then(|builtin| builtin.absence()) {
         return Some(why.to_owned());
     }
@@ -59,17 +61,19 @@ pub(crate) fn lack(workload: &Workload, launch: &Launch) -> Option<String> {
     }
     let missing = |need: &&Need| !need.program.is_empty() && locate(need, launch).is_none();
     let missing: Vec<&Need> = workload.needs.iter().filter(missing).collect();
-    (!missing.is_empty()).then(|| unmet(&missing))
+    (!missing.is_empty()).then(|| complaint(&missing))
 }
 
 /// Why the first check that fails does. Later ones may depend on it.
 fn failed_check(runner: &mut Runner, workload: &Workload, launch: &Launch) -> Option<String> {
+    let mut launch = launch.clone();
+    launch.cwd = Some(variables::study_dir(&launch)).filter(|dir| dir.is_dir());
     let fails = |need: &&Need| {
         need.check.as_ref().is_some_and(|check| {
-            runner.run(Step::new("check", check, Duration::from_secs(120)), launch).is_err()
+            runner.run(Step::new("check", check, Duration::from_secs(120)), &launch).is_err()
         })
     };
-    workload.needs.iter().find(fails).map(|need| unmet(&[need]))
+    workload.needs.iter().find(fails).map(|need| complaint(&[need]))
 }
 
 /// Where a need's program is, and whether the `PATH` leads there.
@@ -92,13 +96,13 @@ pub(crate) fn locate(need: &Need, launch: &Launch) -> Option<(PathBuf, bool)> {
         .or_else(|| elsewhere().map(|found| (found, false)))
 }
 
-fn unmet(needs: &[&Need]) -> String {
-    let complaint = |need: &&Need| {
+fn complaint(needs: &[&Need]) -> String {
+    let one = |need: &&Need| {
         need.otherwise.clone().unwrap_or_else(|| {
             format!("`{}` is not installed", need.program.first().map_or("", String::as_str))
         })
     };
-    let complaints = Vec::from_iter(needs.iter().map(complaint)).join(", and ");
+    let complaints = Vec::from_iter(needs.iter().map(one)).join(", and ");
     let installed = |program: &str| {
         locate(&Need { program: vec![program.to_owned()], ..Need::default() }, &Launch::default()).is_some()
     };

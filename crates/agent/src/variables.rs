@@ -50,7 +50,7 @@ pub(crate) fn give(workload: &Workload, dir: &Path, launch: &mut Launch) {
     }
 }
 
-/// Gives a workload that asks for one the first of some ports that are free on loopback, one for each thread.
+/// Gives a workload that asks for one a port that is free on loopback, for both TCP and UDP.
 pub(crate) fn give_port(workload: &Workload, launch: &mut Launch) -> io::Result<()> {
     let asks = workload.server.is_some()
         || workload.steps().any(|(_, command)| command.to_string().contains(PORT))
@@ -58,16 +58,10 @@ pub(crate) fn give_port(workload: &Workload, launch: &mut Launch) -> io::Result<
     if !asks || launch.env.contains_key(PORT) {
         return Ok(());
     }
-    let threads = get(THREADS, launch).and_then(|threads| threads.to_str()?.parse().ok()).unwrap_or(1);
-    let is_free = |port| {
-        TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .and(UdpSocket::bind((Ipv4Addr::LOCALHOST, port)))
-            .is_ok()
-    };
     for _ in 0..100 {
-        let first = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-        if first.checked_add(threads).is_some_and(|end| (first..end).all(is_free)) {
-            launch.env.insert(PORT.to_owned(), first.to_string().into());
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        if UdpSocket::bind(address).is_ok() {
+            launch.env.insert(PORT.to_owned(), address.port().to_string().into());
             return Ok(());
         }
     }

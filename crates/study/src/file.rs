@@ -33,7 +33,8 @@ pub fn read_text(source: impl Read) -> io::Result<String> {
     if source.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
         return Err(io::Error::other("it is larger than the limit of 1 MiB"));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    // TOML keeps the line ends inside a string, and a shell would take the carriage return for part of a word.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
 }
 
 /// Reads the study at `path`, lets `adjust` apply the command line to it, and checks the outcome.

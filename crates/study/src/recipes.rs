@@ -70,7 +70,7 @@ pub(crate) fn complete(
                 here(format!("{name} is not UTF-8 text")).help("reach other files through $STUDY_DIR")
             );
         }
-        entry.files.insert(name, text.replace("\r\n", "\n"));
+        entry.files.insert(name, text);
         if entry.files.values().map(String::len).sum::<usize>() > MOST_INCLUDED {
             return Err(here("a workload's files may hold 256 KiB in all".into())
                 .help("reach larger ones through $STUDY_DIR"));

@@ -159,3 +159,14 @@ fn a_mistake_after_a_suite_keeps_its_line() {
         assert!(message.contains("mine.toml:3:") && message.contains(advice), "{wrong}:\n{message}");
     }
 }
+
+#[test]
+fn commands_and_files_lose_the_line_ends_of_windows() {
+    let study =
+        load("[[workload]]\r\nrun = '''\r\na &&\r\nb\r\n'''\r\nfiles.c = '''d\r\n'''\r\n", &[]).unwrap();
+    let workload = &study.workloads[0];
+    assert_eq!(
+        (workload.run.as_ref().unwrap().to_string().as_str(), workload.files["c"].as_str()),
+        ("a &&\nb\n", "d\n")
+    );
+}

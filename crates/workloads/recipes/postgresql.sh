@@ -8,6 +8,7 @@ unset PGHOSTADDR PGSERVICE PGOPTIONS
 as_owner() {
     [ "$(id -u)" = 0 ] || exec "$@"
     command -v setpriv > /dev/null && exec setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups "$@"
+    # shellcheck disable=SC2016 # They are for the other shell.
     exec su -m nobody -c 'exec "$0" "$@"' "$@"
 }
 
@@ -32,8 +33,9 @@ case $1 in
     ready) pg_isready ;;
     fill) pgbench --initialize --quiet --scale 2 ;;
     run)
+        rm -f pgbench_log.*
         # Under the default script, many clients would mostly wait for the locks on a few branches.
-        pgbench --builtin simple-update --no-vacuum --client "$clients" --jobs "$SPECTAX_THREADS" --time "$SPECTAX_SECONDS" --log
+        pgbench --builtin simple-update --no-vacuum --client "$clients" --jobs "$SPECTAX_THREADS" --transactions 500 --log
         cut -d ' ' -f 3 pgbench_log.* | sort -n | awk '{ time[NR] = $1 } END { print "p99 =", time[int(NR * 0.99 + 0.99)], "us" }'
         ;;
 esac

@@ -94,10 +94,12 @@ fn pin() -> io::Result<()> {
     Ok(())
 }
 
-/// `getppid`, which does next to nothing and which no C library caches.
+/// `getppid`, which does next to nothing and which no C library caches. It goes through the library, as programs
+/// do: where the kernel disturbs the return stack, the first return after it is mispredicted.
 pub(crate) fn syscall(time: Duration) -> io::Result<f64> {
     each(time, || {
-        black_box(process::getppid());
+        // SAFETY: the call takes nothing, and cannot fail.
+        black_box(unsafe { libc::getppid() });
         Ok(())
     })
 }
