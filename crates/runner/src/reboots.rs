@@ -59,12 +59,11 @@ impl Session {
     /// Brings the machine into a new boot for `group`, named `step`, and waits until it is quiet. Returns how long
     /// the boot took.
     pub(crate) fn enter(&mut self, group: &Group, step: &str) -> Result<Duration, Error> {
-        let stop = Arc::clone(&self.link.stop);
         #[cfg(target_os = "linux")]
         if let Place::Guest(guest) = &mut self.place {
             if self.unused_boot.take().is_none_or(|config| config != group.config) || !self.link.idle {
                 self.link.close();
-                (self.link, self.present) = guest.boot(&group.config, stop)?;
+                (self.link, self.present) = guest.boot(&group.config, Arc::clone(&self.link.stop))?;
             }
             return Ok(guest.boot_time.unwrap_or_default());
         }

@@ -36,6 +36,7 @@ pub struct Session {
     pub(crate) deputy: Option<Account>,
     pub(crate) steering: Option<Steering>,
     /// What the guest was booted with, as long as no round has used that boot.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(crate) unused_boot: Option<Config>,
     /// The agent for commands that run on the controller.
     pub(crate) controller: Option<Link>,
