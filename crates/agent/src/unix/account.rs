@@ -27,10 +27,12 @@ pub(crate) fn start_as(account: &Account) -> Result<(Option<ChildStdin>, Option<
     shell.env_clear().envs(&account.env).current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped());
     let (user, groups) = (account.user, account.groups.clone());
     let group = *groups.first().context("the user has no group")?;
+    #[allow(clippy::useless_conversion, reason = "the type differs between systems")]
+    let count = groups.len().try_into()?;
     // SAFETY: between fork and exec, the closure makes system calls on memory that it owns.
     unsafe {
         shell.pre_exec(move || {
-            let failed = libc::setgroups(groups.len() as _, groups.as_ptr()) != 0
+            let failed = libc::setgroups(count, groups.as_ptr()) != 0
                 || libc::setgid(group) != 0
                 || libc::setuid(user) != 0;
             if failed { Err(io::Error::last_os_error()) } else { Ok(()) }

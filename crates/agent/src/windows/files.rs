@@ -20,7 +20,7 @@ pub(crate) fn is_executable(_: &Metadata) -> bool {
 
 /// Lets a file be removed.
 pub(crate) fn make_writable(entry: &walkdir::DirEntry) -> io::Result<()> {
-    let mut permissions = entry.metadata()?.permissions();
+    let mut permissions = fs::symlink_metadata(entry.path())?.permissions();
     #[allow(clippy::permissions_set_readonly_false, reason = "here it gives nobody else a right")]
     permissions.set_readonly(false);
     fs::set_permissions(entry.path(), permissions)
