@@ -11,7 +11,7 @@ fn smt_is_switched_proved_and_always_put_back() {
 }
 
 /// A study in a guest of the kernel `$SPECTAX_TEST_KERNELS/NAME`.
-fn study(kernel: &str, target: &str, rest: &str) -> Sandbox {
+pub fn study(kernel: &str, target: &str, rest: &str) -> Sandbox {
     let kernel = format!("kernel = '{}'", kernel_file(kernel));
     Sandbox::with_study(&format!(
         "rounds = 1\n[target]\nkind = 'qemu'\naccel = 'tcg'\n{kernel}\n{target}\n{rest}"

@@ -16,6 +16,7 @@ mod release;
 mod shared;
 #[path = "../support/mod.rs"]
 mod support;
+mod sysctl;
 mod verify;
 mod workloads;
 

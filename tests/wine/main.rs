@@ -36,7 +36,8 @@ fn status_claims_nothing_that_wine_does_not_report() {
 fn a_study_runs_built_in_workloads_and_commands() {
     let windows = Windows::start(ABSENT);
     let builtins = ["syscall", "context-switch", "fork-exec", "io-disk", "memory-copy", "n-queens"];
-    let listed = String::from_iter(builtins.map(|name| format!("[[workload]]\nbuiltin = '{name}'\n")));
+    let listed =
+        String::from_iter(builtins.map(|name| format!("[[workload]]\nbuiltin = '{name}'\ntime = 0.05\n")));
     let echo = "[[workload]]\nname = 'echo'\nrun = 'echo %N% ops/s'\nmetric = { regex = '(\\d+) ops/s', unit = 'ops/s' }\n";
     let configs = "[[config]]\nname = 'a'\nenv = { N = 4 }\n[[config]]\nname = 'b'\nenv = { N = 3 }\n";
     windows.sandbox.write("study.toml", format!("rounds = 2\n{configs}{echo}{listed}"));

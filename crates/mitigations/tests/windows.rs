@@ -215,6 +215,13 @@ fn the_modules_output_reads_the_same_in_every_form() {
         assert_eq!(states(&form).unwrap(), wanted.map(|(name, state)| (name.to_owned(), state)), "{form}");
         assert_eq!(parse(&form).unwrap().system(), System::Windows);
     }
+    // Read as running text, the last heading of a table would take its first value.
+    for table in [
+        "KVAShadowRequired BTIWindowsSupportEnabled\n--- ---\nTrue False",
+        "kva shadow required,bti windows support enabled\nTRUE,FALSE",
+    ] {
+        assert_eq!(states(table).unwrap()[1], ("spectre_v2".to_owned(), Vulnerable));
+    }
     for other in ["BTIWindowsSupportEnabled : True", "meltdown: Vulnerable"] {
         assert!(matches!(parse(&format!("{SENTENCES}{other}\n")), Err(Error::Conflict { .. })), "{other}");
     }

@@ -9,7 +9,7 @@ mod rejoin;
 mod sysfs;
 
 use crate::phrases::fold;
-use crate::{Machine, System, catalogue};
+use crate::{Machine, Readings, System, catalogue};
 
 /// Why a capture could not be read.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -92,4 +92,12 @@ fn is_verdict(text: &str) -> bool {
 
 fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()
+}
+
+/// Adds a reading, which must agree with any earlier one of its name.
+fn note(readings: &mut Readings, name: &str, value: &str) -> Result<(), Error> {
+    let first = readings.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+    let conflict =
+        || Error::Conflict { name: name.to_owned(), first: first.clone(), second: value.to_owned() };
+    if first == value { Ok(()) } else { Err(conflict()) }
 }

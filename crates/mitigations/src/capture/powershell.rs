@@ -1,8 +1,10 @@
-//! The output of `Get-SpeculationControlSettings`: its sentences, and its properties as a list, JSON or CSV.
+//! The output of `Get-SpeculationControlSettings`: its sentences, and its properties as a list, a table, JSON or CSV.
 //!
 //! Each is a known label and then a value. Only letters and digits are compared, so wrapping changes nothing.
 
-use super::Error;
+use std::collections::HashSet;
+
+use super::{Error, note};
 use crate::phrases::fold;
 use crate::system::{Readings, System};
 use crate::windows::STATUSES;
@@ -47,20 +49,14 @@ const ENDINGS: [&str; 5] =
 
 pub(super) fn read(text: &str) -> Result<Readings, Error> {
     let folded = fold(&as_list(text));
-    let properties = System::Windows.flaws().iter().flat_map(|flaw| flaw.shown_by).map(|&name| (name, name));
     let mut readings = Readings::new();
-    for (label, name) in properties.chain(SENTENCES.iter().copied()).chain([NEGATED]) {
+    for (label, name) in
+        properties().map(|name| (name, name)).chain(SENTENCES.iter().copied()).chain([NEGATED])
+    {
         let sought = fold(&label.replace("OS ", "Windows OS support for "));
         for (at, _) in folded.match_indices(&sought) {
-            let Some(second) = value(&folded[at + sought.len()..], label == NEGATED.0) else { continue };
-            let first = readings.entry(name.to_owned()).or_insert_with(|| second.to_owned());
-            if first != second {
-                return Err(Error::Conflict {
-                    name: name.to_owned(),
-                    first: first.clone(),
-                    second: second.to_owned(),
-                });
-            }
+            let Some(read) = value(&folded[at + sought.len()..], label == NEGATED.0) else { continue };
+            note(&mut readings, name, read)?;
         }
     }
     Ok(readings)
@@ -77,16 +73,29 @@ fn value(rest: &str, negated: bool) -> Option<&'static str> {
     Some(if truth == negated { "False" } else { "True" })
 }
 
-/// `text`, with what `Export-Csv` wrote turned into a list. None of its cells holds a separator.
+fn properties() -> impl Iterator<Item = &'static str> {
+    System::Windows.flaws().iter().flat_map(|flaw| flaw.shown_by).copied()
+}
+
+/// `text`, with what `Export-Csv` or `Format-Table` wrote turned into a list. None of its cells holds a separator.
 fn as_list(text: &str) -> String {
-    let (mut list, mut header) = (String::new(), Vec::new());
+    const SEPARATORS: [char; 3] = [',', ';', '\t'];
+    let (known, mut list, mut header) =
+        (HashSet::<String>::from_iter(properties().map(fold)), String::new(), Vec::new());
     for line in text.lines() {
-        let cells = Vec::from_iter(line.split([',', ';', '\t']).map(|cell| cell.trim_matches([' ', '"'])));
-        if !line.contains([':', '=']) && cells.iter().filter(|cell| cell.starts_with("BTI")).count() > 1 {
+        let cells: Vec<String> = if line.contains(SEPARATORS) {
+            line.split(SEPARATORS).map(fold).collect()
+        } else {
+            line.split_whitespace().map(fold).collect()
+        };
+        let has_value = cells.iter().any(|cell| value(cell, false).is_some());
+        if line.contains([':', '=']) || cells.len() < 2 {
+            list.extend([line, "\n"]);
+        } else if !has_value && cells.iter().any(|cell| known.contains(cell)) {
             header = cells;
         } else if cells.len() == header.len() {
-            // The limit keeps the list in proportion to the text.
-            let pairs = header.iter().zip(cells).filter(|(name, cell)| name.len() < 64 && !cell.is_empty());
+            let pairs =
+                header.iter().zip(cells).filter(|(name, cell)| known.contains(*name) && !cell.is_empty());
             list.extend(pairs.map(|(name, cell)| format!("{name}: {cell}\n")));
         } else {
             list.extend([line, "\n"]);
