@@ -23,6 +23,8 @@ pub const WORKLOAD: &str = "[[workload]]\nname = 'work'\nmetric = { regex = '(\\
 pub struct Lab {
     pub sandbox: Sandbox,
     pub machine: Simulated,
+    /// For the run's folder, which a study that boots may not keep under `/tmp`.
+    lasting: tempfile::TempDir,
     power: Option<(Arc<AtomicBool>, JoinHandle<()>)>,
 }
 
@@ -43,14 +45,20 @@ impl Lab {
         sandbox.script("bin/ssh", &ssh);
         let off = Arc::new(AtomicBool::new(false));
         let (powered, switch) = (machine.clone(), Arc::clone(&off));
-        Self { sandbox, machine, power: Some((off, thread::spawn(move || power(&powered, &switch)))) }
+        let lasting = tempfile::tempdir_in("/var/tmp").unwrap();
+        Self {
+            sandbox,
+            machine,
+            lasting,
+            power: Some((off, thread::spawn(move || power(&powered, &switch)))),
+        }
     }
 
     /// Writes `study.toml`, for this machine.
     pub fn study(&self, configs: &str) {
         let target = format!(
             "[target]\nkind = 'ssh'\nhost = 'lab'\ndeadline = 20\ndir = '{}'\n",
-            self.sandbox.path("tmp").display()
+            self.lasting.path().display()
         );
         self.sandbox.write("study.toml", format!("{configs}\n{target}{WORKLOAD}"));
     }
