@@ -43,7 +43,8 @@ fn beside_perf(targets: &mut Targets) {
         let ours = || figure(&shell(&format!("{budget} taskset -c 0 \"$SPECTAX\" builtin {name}")), unit);
         let theirs = || figure(&shell(&format!("taskset -c 0 perf bench {perf}")), their_unit) * factor;
         let trial = |turn: usize| {
-            if turn.is_multiple_of(2) { (ours(), theirs()) } else { (|b, a| (a, b))(theirs(), ours()) }
+            let first = (!turn.is_multiple_of(2)).then(theirs);
+            (ours(), first.unwrap_or_else(theirs))
         };
         let trials: Vec<(f64, f64)> = (0..TRIALS).map(trial).collect();
         let middle = |of: fn(&(f64, f64)) -> f64| median(trials.iter().map(of));
