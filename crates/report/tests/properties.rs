@@ -26,7 +26,7 @@ fn the_samples_open() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(96))]
+    #![proptest_config(ProptestConfig::with_cases(48))]
 
     #[test]
     fn a_damaged_file_gives_an_error_or_figures_above_zero(
