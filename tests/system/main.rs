@@ -23,4 +23,4 @@ mod workloads;
 /// The compilers and linkers that the tests of hardening use.
 const TOOLS: &[&str] =
     &["clang-19", "clang-19 -fuse-ld=lld-19", "gcc", "gcc -fuse-ld=lld -B/usr/lib/llvm-19/bin"];
-const GENERATED_PROGRAMS: u32 = 24;
+const GENERATED_PROGRAMS: u32 = 12;

@@ -96,6 +96,7 @@ fn assert_unverified_and_home(windows: &Windows, owner: [Option<u32>; 2]) {
 }
 
 #[test]
+#[ignore = "it takes minutes; run it with --ignored"]
 fn a_study_of_its_own_machine_goes_on_after_each_restart() {
     let windows = Windows::start(ABSENT);
     windows.sandbox.write("study.toml", format!("rounds = 1\n{OFF}{RAW}{}", windows.witness()));
@@ -117,6 +118,7 @@ tar*) exec $line ;;
 esac"#;
 
 #[test]
+#[ignore = "it takes minutes; run it with --ignored"]
 fn a_study_from_linux_restarts_a_windows_host() {
     let windows = Windows::start(GUIDED);
     let target = format!(

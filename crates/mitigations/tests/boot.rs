@@ -254,6 +254,19 @@ fn a_machine_gets_each_active_mitigation_once() {
 }
 
 #[test]
+fn what_is_off_is_priced_only_if_the_owner_switched_it_off() {
+    let lines = |owner: &str| {
+        let booted = Booted { line: owner.into(), ..Booted::default() };
+        let choices = choices(&machine("meltdown: Vulnerable\ntsa: Vulnerable: No microcode"), &booted);
+        Vec::from_iter(choices.into_iter().map(|choice| choice.line)).join(", ")
+    };
+    assert_eq!(
+        ["mitigations=auto", "nopti", "mitigations=off"].map(lines),
+        ["", "pti=off", "pti=off, tsa=off"]
+    );
+}
+
+#[test]
 fn a_request_says_what_it_opens() {
     let opened = |line| opens(&Line::of(line), &machine(SKYLAKE));
     assert_eq!(opened("nopti spec_rstack_overflow=off"), [("Meltdown", vec![Boundary::UserKernel])]);

@@ -80,11 +80,16 @@ const ARM: &[Lever] = &[
 pub fn choices(machine: &Machine, booted: &Booted) -> Vec<Choice> {
     let text = |file: &str| machine.vulnerabilities.get(file).map_or("", String::as_str);
     let affected = |file: &str| !matches!(text(file), "" | "Not affected");
-    // Where the owner has chosen, the present state does not tell what the kernel would switch on.
-    let as_default = Line::of(&booted.line).mitigations().is_empty();
+    // What the owner has switched off, the kernel may well switch on by itself.
+    let owners = Line::of(&booted.line);
+    let owner_opened = |file: &str| {
+        owners
+            .settings()
+            .any(|setting| setting.leaves != Some(&[]) && (setting.file.is_empty() || setting.file == file))
+    };
     let is_on = |lever: &Lever, file: &str| match lever.signs {
         _ if text(file).starts_with("Unknown") || text(file).contains("(locked)") => false,
-        _ if !as_default && is_off(text(file)) => true,
+        _ if owner_opened(file) && is_off(text(file)) => true,
         [] => !is_off(text(file)),
         signs => signs.iter().any(|sign| text(file).contains(sign)),
     };

@@ -142,6 +142,8 @@ fn what_would_work(page: &mut dyn Layout) {
     page.heading("Nothing can be switched here for this workload, so there is no comparison.");
     page.paragraph("What would work:");
     for way in [
+        "Price the kernel's mitigations in a guest: `spectax run --guest -- COMMAND`. With `--preset on-off` instead, \
+         and root, it reboots this machine.",
         "If you can build it, compare compiler hardening: `spectax plan --preset compiler --out study.toml` \
          writes a study, to which you add your `build`, `binary` and `run`.",
         "If it has settings of its own, compare them with `env` in a study.",
