@@ -59,26 +59,34 @@ fn there_and_back(firmware: Firmware, target: &str, method: &str) {
     assert_eq!(boots.len(), 2);
 }
 
-#[test]
-fn by_grub_through_a_power_cut_and_a_lost_controller() {
-    let sandbox = sandbox(1, "host = 'a'\ndeadline = '45s'");
-    let mut machine = Machine::start(&sandbox, "a", Firmware::Bios);
+/// Starts a study by GRUB, and returns once it measures. Gives the machine's fingerprint from before.
+fn measuring(sandbox: &Sandbox) -> (Machine<'_>, String, Child) {
+    let mut machine = Machine::start(sandbox, "a", Firmware::Bios);
     machine.until("sudo touch /etc/steps");
     let before = machine.fingerprint();
     sandbox.spectax("run study.toml").exits(2).says("by GRUB").says("add --yes");
-
-    // With the controller gone for good, the machine comes back by itself.
     let mut run = sandbox.spawn(RUN);
     machine.next("STEP measuring", || assert_eq!(run.try_wait().unwrap(), None));
-    run.kill().and_then(|()| run.wait()).unwrap();
-    assert!(is_owners(&machine.next("BOOTED ", || ())));
-    assert_eq!(machine.fingerprint(), before);
+    (machine, before, run)
+}
 
-    let mut run = sandbox.spawn(RUN);
-    machine.next("STEP measuring", || assert_eq!(run.try_wait().unwrap(), None));
+#[test]
+fn a_study_by_grub_goes_on_after_a_power_cut() {
+    let sandbox = sandbox(1, "host = 'a'");
+    let (mut machine, before, run) = measuring(&sandbox);
     machine.cut_power();
     assert!(is_owners(&machine.next("BOOTED ", || ())));
     assert_measured(&Ran::from(run.wait_with_output().unwrap()).exits(0).json(), &machine);
+    assert_eq!(machine.fingerprint(), before);
+}
+
+#[test]
+#[ignore = "part of the whole grid"]
+fn the_whole_grid_with_the_controller_gone_for_good() {
+    let sandbox = sandbox(1, "host = 'a'\ndeadline = '45s'");
+    let (mut machine, before, mut run) = measuring(&sandbox);
+    run.kill().and_then(|()| run.wait()).unwrap();
+    assert!(is_owners(&machine.next("BOOTED ", || ())));
     assert_eq!(machine.fingerprint(), before);
 }
 
