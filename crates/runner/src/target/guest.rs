@@ -29,6 +29,9 @@ const QEMU_KVM: &str = "/usr/libexec/qemu-kvm";
 /// With working acceleration, a guest answers in a second or two.
 const PROBE: Duration = Duration::from_secs(20);
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+/// Spares an emulated boot a second of self-tests and of translating the same code again. Its timings are no costs,
+/// and none of these changes what the kernel reports.
+const FOR_EMULATION: &str = "norandmaps cryptomgr.notests rodata=off i8042.nokbd i8042.noaux";
 /// The disk is sparse, so it takes only what is written to it.
 const DISK_BYTES: u64 = 16 << 30;
 
@@ -156,10 +159,11 @@ impl Guest {
         command.args(["-cpu", &chosen(&config.cpu, &target.cpu, if emulated { "max" } else { "host" })]);
         command.args(["-smp", &chosen(&config.smp, &target.smp, if emulated { "1" } else { &all_cpus })]);
         command.arg("-kernel").arg(&kernel.image).args(["-initrd", &shared(&kernel.initramfs)]);
+        let haste = if emulated { FOR_EMULATION } else { "" };
         // The check of the timer's interrupt fails at random on a busy host.
         command.args([
             "-append",
-            &format!("console=ttyS0 quiet no_timer_check panic=-1 rdinit={INIT} {request}"),
+            &format!("console=ttyS0 quiet no_timer_check panic=-1 rdinit={INIT} {haste} {request}"),
         ]);
         command.args(["-serial", &format!("file:{}", shared(console))]);
         command.args(["-chardev", "stdio,id=agent,signal=off", "-device", "virtio-serial-pci,max_ports=2"]);
