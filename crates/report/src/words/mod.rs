@@ -93,7 +93,8 @@ pub(crate) fn title(report: &Report, several: bool) -> String {
 
 /// The machine in a line, which may be empty.
 pub(crate) fn provenance(report: &Report) -> String {
-    let emulated = report.emulated.then(|| "emulated".to_owned());
-    let parts = [Some(describe(&report.machine)).filter(|line| !line.is_empty()), emulated];
+    let machine = describe(&report.machine);
+    let emulated = (report.emulated && !machine.ends_with("emulated")).then(|| "emulated".to_owned());
+    let parts = [Some(machine).filter(|line| !line.is_empty()), emulated];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
