@@ -72,3 +72,11 @@ pub(crate) fn clear_leftovers() -> Result<Vec<String>> {
     }
     Ok(done)
 }
+
+/// What `outcome` holds, unless its file is absent.
+pub(crate) fn if_there<T>(outcome: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

@@ -7,6 +7,10 @@ use mitigations::boot::Method;
 use serde::{Deserialize, Serialize};
 use study::Config;
 
+pub(crate) const BUSY: &str = "another spectax run is rebooting this machine; wait for it to end";
+pub(crate) const LOST: &str =
+    "the machine went back to its owner meanwhile, at its deadline or by `spectax restore`";
+
 /// A request about reboots. All but `Inspect` need root.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -8,6 +8,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::scratch::if_there;
+
 /// Has a fixed name, so that one which a power cut left can be found.
 fn draft_of(path: &Path) -> PathBuf {
     path.with_extension("spectax-new")
@@ -24,14 +26,6 @@ pub(super) fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         File::open(path.parent().unwrap_or(path))?.sync_all()
     };
     write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// What `outcome` holds, unless its file is absent.
-pub(super) fn if_there<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }
 
 /// Removes what an interrupted `write` left.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{self, tool};
 use super::loader::values;
 use crate::os::Host;
+use crate::scratch::if_there;
 
 const ID: &str = "spectax-once";
 const BEGIN: &str = "\n### spectax removes this entry after one boot\n";
@@ -119,7 +120,7 @@ impl Request {
     fn rewrite_custom(&self, entry: &str) -> Result<()> {
         let path = PathBuf::from(format!("{}/custom.cfg", self.folder));
         let real = path.canonicalize().unwrap_or(path);
-        let mut text = files::if_there(fs::read(&real))?.unwrap_or_default();
+        let mut text = if_there(fs::read(&real))?.unwrap_or_default();
         let find = |mark: &str| memchr::memmem::find(&text, mark.as_bytes());
         match find(BEGIN).zip(find(END)).filter(|(begin, end)| begin < end) {
             Some((begin, end)) => drop(text.drain(begin..end + END.len())),

@@ -12,7 +12,7 @@ use super::loader::Request;
 use super::{files, token};
 use crate::os::{self, Host};
 use crate::protocol::{Charge, Wish};
-use crate::scratch;
+use crate::scratch::{self, if_there};
 
 pub(super) const FOLDER: &str = "/var/lib/spectax";
 const FILE: &str = "/var/lib/spectax/boots.json";
@@ -77,7 +77,7 @@ impl Journal {
 
     pub fn open() -> Result<Option<Self>> {
         let lock = lock()?;
-        let Some(bytes) = files::if_there(fs::read(FILE))? else { return Ok(None) };
+        let Some(bytes) = if_there(fs::read(FILE))? else { return Ok(None) };
         Ok(Some(Self {
             _lock: lock,
             ..serde_json::from_slice(&bytes).with_context(|| format!("{FILE} is damaged"))?
@@ -129,8 +129,7 @@ impl Journal {
     pub fn close(mut self) -> Result<()> {
         self.disarm()?;
         let folder = &self.charge.folder;
-        files::if_there(scratch::remove(folder))
-            .with_context(|| format!("cannot remove {}", folder.display()))?;
+        if_there(scratch::remove(folder)).with_context(|| format!("cannot remove {}", folder.display()))?;
         for path in self.made.iter().rev() {
             if path.is_dir() {
                 // One that holds somebody else's files by now stays.

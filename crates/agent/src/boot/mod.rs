@@ -28,9 +28,9 @@ pub use guard::guard;
 use self::journal::Journal;
 use crate::os::Host;
 use crate::protocol::{Charge, Readiness, Standing, Steer, Wish};
+use crate::steering::{BUSY, LOST};
 
 const LOCK: &str = "/run/spectax/boot-lock";
-const BUSY: &str = "another spectax run is rebooting this machine; wait for it to end";
 
 /// Only the run that steers the machine may keep its guard waiting.
 static STEERING: AtomicBool = AtomicBool::new(false);
@@ -101,8 +101,7 @@ impl Steward {
 
     fn retake(&mut self, run: &str) -> Result<Standing> {
         self.lock()?;
-        let lost = "the machine went back to its owner meanwhile, at its deadline or by `spectax restore`";
-        let mut journal = Journal::open()?.filter(|journal| journal.charge.run == run).context(lost)?;
+        let mut journal = Journal::open()?.filter(|journal| journal.charge.run == run).context(LOST)?;
         STEERING.store(true, Ordering::SeqCst);
         guard::feed();
         journal.arrive()?;

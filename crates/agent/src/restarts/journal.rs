@@ -1,7 +1,7 @@
 //! All that a run has put on the machine, written down before it is put there.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::order::Order;
 use super::{Restarts, lock_file, within};
 use crate::protocol::{Charge, Wish};
-use crate::scratch;
+use crate::scratch::{self, if_there};
 
 pub(super) const LOCK: &str = "journal.lock";
 const FILE: &str = "boots.json";
@@ -37,13 +37,6 @@ pub(super) struct Journal<'a> {
     pub entries: Entries,
     system: &'a dyn Restarts,
     lock: File,
-}
-
-fn if_there<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }
 
 pub(super) fn exists(system: &dyn Restarts) -> bool {

@@ -26,10 +26,9 @@ pub use guard::guard;
 use self::journal::Journal;
 use crate::platform::Stewardship;
 use crate::protocol::{Charge, Readiness, Standing, Steer, Wish};
+use crate::steering::{BUSY, LOST};
 
 const LOCK: &str = "run.lock";
-const BUSY: &str = "another spectax run is rebooting this machine; wait for it to end";
-const LOST: &str = "the machine went back to its owner meanwhile, at its deadline or by `spectax restore`";
 
 /// What a system must provide to be restarted unattended.
 pub trait Restarts: Send + Sync {
