@@ -54,7 +54,7 @@ pub(crate) struct Entry {
     pub boundaries: &'static [Boundary],
 }
 
-pub(crate) const ALL: &[Boundary] = &[UserKernel, UserUser, GuestHost, GuestGuest, CrossThread];
+const ALL: &[Boundary] = &Boundary::ALL;
 const SAME_THREAD: &[Boundary] = &[UserKernel, UserUser, GuestHost, GuestGuest];
 
 const fn entry(

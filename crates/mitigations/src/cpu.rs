@@ -52,7 +52,7 @@ fn look_up(table: &[(&str, &'static str)], key: &str) -> Option<&'static str> {
 }
 
 /// The value of `key` in text made of `key: value` lines, such as the files of `/proc`.
-pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+pub(crate) fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     text.lines()
         .filter_map(|line| line.split_once(':'))
         .find(|(name, _)| name.trim() == key)

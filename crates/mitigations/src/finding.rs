@@ -1,4 +1,4 @@
-//! The outcome of checking one request against what was observed.
+//! The outcome of checking one request against what was observed, and the words that it is put in.
 
 /// The outcome of checking one request.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,4 +16,14 @@ impl Finding {
     pub fn into_missing(self) -> Option<String> {
         if let Self::Missing(reason) = self { Some(reason) } else { None }
     }
+}
+
+/// The word for the position of a switch.
+pub fn on_or_off(on: bool) -> &'static str {
+    if on { "on" } else { "off" }
+}
+
+/// Cites the text of a file or a sysctl.
+pub(crate) fn quote(name: &str, text: &str) -> String {
+    format!("{name} reads \"{text}\"")
 }

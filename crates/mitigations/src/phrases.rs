@@ -56,22 +56,26 @@ pub(crate) fn fold(text: &str) -> String {
         .replace("clearcpubuffers", "clearbuffers")
 }
 
+pub(crate) const IMMUNE: &str = "this CPU does not have the flaw";
+pub(crate) const UNMITIGATED: &str = "no mitigation is active";
+pub(crate) const NO_MICROCODE: &str = "the fix needs a microcode update that is not loaded";
+pub(crate) const WIPED: &str = "the CPU's internal buffers are wiped (VERW) on leaving the kernel";
+
 /// Heads that any file may have.
 pub(crate) const ANY_FILE: &[Phrase] = &[
-    phrase(NotAffected, "Not affected", "this CPU does not have the flaw"),
-    open("Vulnerable", "no mitigation is active"),
+    phrase(NotAffected, "Not affected", IMMUNE),
+    open("Vulnerable", UNMITIGATED),
     phrase(Unknown, "Unknown", "the kernel cannot tell"),
     phrase(Unknown, "Unknown: Dependent on hypervisor status", "only the hypervisor can tell"),
-    open("Vulnerable: No microcode", "the fix needs a microcode update that is not loaded"),
+    open("Vulnerable: No microcode", NO_MICROCODE),
 ];
 
-const CLEAR_BUFFERS: Phrase =
-    on("Mitigation: Clear CPU buffers", "the CPU's internal buffers are wiped (VERW) on leaving the kernel");
+const CLEAR_BUFFERS: Phrase = on("Mitigation: Clear CPU buffers", WIPED);
 const CLEAR_ATTEMPTED: Phrase = partly(
     "Vulnerable: Clear CPU buffers attempted, no microcode",
     "the kernel tries to wipe the CPU's buffers (VERW), but sees no microcode that would make that work",
 )
-.leaving(&[UserKernel, UserUser, GuestHost, GuestGuest, CrossThread]);
+.leaving(&Boundary::ALL);
 const TSX_OFF: Phrase =
     on("Mitigation: TSX disabled", "transactional memory (TSX), which the flaw needs, is off");
 const MICROCODE: Phrase = on("Mitigation: Microcode", "the CPU's microcode closes the leak");
@@ -237,6 +241,10 @@ const GATHER: &[Phrase] = &[
     ),
 ];
 
+const IBPB_ON_ENTRY: Phrase =
+    on("Mitigation: IBPB", "predictions are wiped on each entry to the kernel (IBPB)");
+const IBPB_ON_EXIT: &str = "predictions are wiped on leaving a guest (IBPB)";
+
 const RETBLEED: &[Phrase] = &[
     on("Mitigation: IBRS", IBRS),
     on("Mitigation: Enhanced IBRS", EIBRS),
@@ -245,40 +253,34 @@ const RETBLEED: &[Phrase] = &[
         "Mitigation: untrained return thunk",
         "the kernel's returns all go through one guarded spot (return thunk)",
     ),
-    on("Mitigation: IBPB", "predictions are wiped on each entry to the kernel (IBPB)"),
+    IBPB_ON_ENTRY,
     open(
         "Vulnerable: untrained return thunk / IBPB on non-AMD based uarch",
         "the chosen mitigation works only on AMD CPUs",
     ),
 ];
 
+const ONLY_MICROCODE: Phrase = partly(
+    "Vulnerable: Microcode, no safe RET",
+    "microcode separates programs and guests, but the kernel's returns are open",
+)
+.adding(&[UserUser, GuestGuest])
+.leaving(&[UserKernel, GuestHost]);
+const ONLY_SAFE_RET: Phrase = partly(
+    "Vulnerable: Safe RET, no microcode",
+    "the kernel's returns are guarded, but a microcode update is missing",
+);
+
 const RETURN_STACK: &[Phrase] = &[
     on("Mitigation: Safe RET", "the kernel's returns are steered to a harmless prediction (Safe RET)"),
-    on("Mitigation: IBPB", "predictions are wiped on each entry to the kernel (IBPB)"),
-    on("Mitigation: IBPB on VMEXIT only", "predictions are wiped on leaving a guest (IBPB)")
-        .leaving(&[UserKernel]),
+    IBPB_ON_ENTRY,
+    on("Mitigation: IBPB on VMEXIT only", IBPB_ON_EXIT).leaving(&[UserKernel]),
     on("Mitigation: Reduced Speculation", "the CPU speculates less while guests run").leaving(&[UserKernel]),
     on("Mitigation: SMT disabled", "this CPU is safe with one thread per core"),
-    partly(
-        "Mitigation: microcode",
-        "microcode separates programs and guests, but the kernel's returns are open",
-    )
-    .adding(&[UserUser, GuestGuest])
-    .leaving(&[UserKernel, GuestHost]),
-    partly(
-        "Vulnerable: Microcode, no safe RET",
-        "microcode separates programs and guests, but the kernel's returns are open",
-    )
-    .adding(&[UserUser, GuestGuest])
-    .leaving(&[UserKernel, GuestHost]),
-    partly(
-        "Vulnerable: Safe RET, no microcode",
-        "the kernel's returns are guarded, but a microcode update is missing",
-    ),
-    partly(
-        "Mitigation: safe RET, no microcode",
-        "the kernel's returns are guarded, but a microcode update is missing",
-    ),
+    ONLY_MICROCODE,
+    Phrase { text: "Mitigation: microcode", ..ONLY_MICROCODE },
+    ONLY_SAFE_RET,
+    Phrase { text: "Mitigation: safe RET, no microcode", ..ONLY_SAFE_RET },
 ];
 
 const TARGET_SELECTION: &[Phrase] = &[
@@ -316,7 +318,7 @@ const VMSCAPE: &[Phrase] = &[
         "Mitigation: IBPB before exit to userspace",
         "predictions are wiped between a guest and its monitor (IBPB)",
     ),
-    on("Mitigation: IBPB on VMEXIT", "predictions are wiped on leaving a guest (IBPB)"),
+    on("Mitigation: IBPB on VMEXIT", IBPB_ON_EXIT),
 ];
 
 const REGISTER_FILE: &[Phrase] = &[on(

@@ -8,6 +8,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::field;
+use crate::phrases::IMMUNE;
 use crate::status::split;
 
 /// A per-process mitigation.
@@ -94,7 +95,7 @@ fn by_flag(flag: &str) -> (bool, Option<&'static str>) {
             (true, Some("it was forced on before spectax started, as some containers do"))
         }
         "globally mitigated" | "always disabled" => (true, Some(ALWAYS_ON)),
-        "not vulnerable" | "not affected" => (false, Some("this CPU does not have the flaw")),
+        "not vulnerable" | "not affected" => (false, Some(IMMUNE)),
         "vulnerable" | "always enabled" => (false, Some(NOT_OFFERED)),
         _ => (false, Some("this kernel does not report it")),
     }

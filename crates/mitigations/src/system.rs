@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Boundary, Machine, State, sysctl, windows};
+use crate::flaw::{Flaw, Quoted, Verdict};
+use crate::{Machine, State, sysctl, windows};
 
 /// What a system reports, by its own names.
 pub type Readings = BTreeMap<String, String>;
@@ -27,86 +28,6 @@ pub enum System {
     FreeBsd,
     /// DragonFly BSD.
     DragonFly,
-}
-
-/// A vulnerability, as one system reports on it.
-pub(crate) struct Flaw {
-    /// The name of its file on Linux.
-    pub name: &'static str,
-    /// The readings that bear on it.
-    pub shown_by: &'static [&'static str],
-    /// Gives nothing if the readings do not tell.
-    pub read: fn(&Quoted) -> Option<Verdict>,
-}
-
-/// What the readings on one vulnerability mean.
-pub(crate) struct Verdict {
-    pub state: State,
-    pub mechanism: &'static str,
-    /// Boundaries that the mitigation leaves open, or of which the system says nothing.
-    pub leaves: &'static [Boundary],
-}
-
-impl Verdict {
-    pub const IMMUNE: Self = Self::of(State::NotAffected, "this CPU does not have the flaw");
-    pub const OPEN: Self = Self::of(State::Vulnerable, "no mitigation is active");
-    pub const ISOLATED: Self = Self::on("the kernel's memory is unmapped while programs run");
-    pub const NO_BYPASS: Self = Self::on("store bypass is disabled for every process");
-    pub const CLEARED: Self = Self::on("the CPU's internal buffers are wiped (VERW) on leaving the kernel")
-        .leaving(&[Boundary::CrossThread]);
-
-    pub const fn of(state: State, mechanism: &'static str) -> Self {
-        Self { state, mechanism, leaves: &[] }
-    }
-
-    pub const fn on(mechanism: &'static str) -> Self {
-        Self::of(State::Mitigated, mechanism)
-    }
-
-    pub const fn leaving(self, leaves: &'static [Boundary]) -> Self {
-        Self { leaves, ..self }
-    }
-
-    /// For a flaw of Intel's CPUs, on a system that says only that its mitigation is off.
-    pub fn off_on_intel(quoted: &Quoted) -> Self {
-        if quoted.get(VENDOR).is_some_and(is_amd) {
-            return Self::IMMUNE;
-        }
-        Self::of(
-            State::Unknown,
-            "no mitigation is active, and the system does not say whether this CPU needs one",
-        )
-    }
-}
-
-/// Hygon's CPUs are AMD's design.
-pub(crate) fn is_amd(vendor: &str) -> bool {
-    matches!(vendor, "AuthenticAMD" | "HygonGenuine")
-}
-
-/// The readings in one vulnerability's text.
-pub(crate) struct Quoted<'a>(&'a str);
-
-impl Quoted<'_> {
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.split("; ").find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-    }
-
-    pub fn flag(&self, name: &str) -> Option<bool> {
-        truth(self.get(name)?)
-    }
-
-    pub fn is(&self, name: &str) -> bool {
-        self.flag(name) == Some(true)
-    }
-}
-
-pub(crate) fn truth(value: &str) -> Option<bool> {
-    match value {
-        "True" | "1" => Some(true),
-        "False" | "0" => Some(false),
-        _ => None,
-    }
 }
 
 impl System {

@@ -1,9 +1,9 @@
-//! Which boots are worth comparing on a machine, and what each gives up.
+//! Which boots are worth comparing on a machine, and the part that each plays.
 
-use super::judge::is_off;
-use super::options::{BHI_ON, GDS, ITS, MMIO, RFDS, SRSO, SSB, Sign, TAA, USER_ON, V2};
+use super::judge::{holds, is_off};
+use super::options::{BHI_ON, GDS, ITS, MMIO, NOT_AFFECTED, RFDS, SRSO, SSB, Sign, TAA, USER_ON, V2};
 use super::{ALL_OFF, Booted, Line};
-use crate::{Boundary, Machine, catalogue};
+use crate::Machine;
 
 /// A boot to compare.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,7 +79,7 @@ const ARM: &[Lever] = &[
 /// Each mitigation off alone, and then the cheaper and the stronger ways that this machine has.
 pub fn choices(machine: &Machine, booted: &Booted) -> Vec<Choice> {
     let text = |file: &str| machine.vulnerabilities.get(file).map_or("", String::as_str);
-    let affected = |file: &str| !matches!(text(file), "" | "Not affected");
+    let affected = |file: &str| !matches!(text(file), "" | NOT_AFFECTED);
     // What the owner has switched off, the kernel may well switch on by itself.
     let owners = Line::of(&booted.line);
     let owner_opened = |file: &str| {
@@ -91,7 +91,7 @@ pub fn choices(machine: &Machine, booted: &Booted) -> Vec<Choice> {
         _ if text(file).starts_with("Unknown") || text(file).contains("(locked)") => false,
         _ if owner_opened(file) && is_off(text(file)) => true,
         [] => !is_off(text(file)),
-        signs => signs.iter().any(|sign| text(file).contains(sign)),
+        signs => holds(text(file), signs),
     };
     let levers = if machine.is_x86_64() { X86 } else { ARM };
     let mut choices: Vec<Choice> = Vec::new();
@@ -106,7 +106,7 @@ pub fn choices(machine: &Machine, booted: &Booted) -> Vec<Choice> {
         choices.push(Choice { name: format!("no-{}", lever.name), line: Vec::from_iter(words).join(" ") });
     }
 
-    let reads = |file: &str, texts: &[&str]| texts.iter().any(|part| text(file).contains(part));
+    let reads = |file: &str, texts: &[&str]| holds(text(file), texts);
     let (x86, eibrs) = (machine.is_x86_64(), reads(V2, &["Enhanced", "eIBRS with"]));
     let alternatives = [
         (reads("retbleed", &["n: IBRS", "Vulnerable"]) && is_intel(machine), "retbleed=stuff"),
@@ -157,42 +157,4 @@ pub fn role(line: &str) -> Role {
         [only] if only.word == ALL_OFF => Role::AllOff,
         _ => X86.iter().chain(ARM).find(is_off).map_or(Role::Other, |lever| Role::Off(lever.title)),
     }
-}
-
-/// The flaws of `machine` that a request leaves open, by title, each with the boundaries that it crosses.
-pub fn opens(request: &Line, machine: &Machine) -> Vec<(&'static str, Vec<Boundary>)> {
-    let affected = machine.vulnerabilities.iter().filter(|(_, text)| *text != "Not affected");
-    let asks = |words: &[&str]| {
-        request.settings().any(|setting| words.iter().any(|word| setting.word.starts_with(word)))
-    };
-    let v2_off = asks(&["spectre_v2=off", "nospectre_v2"]);
-    // These two rest on what is done about Spectre v2.
-    let follows = |name: &str| match name {
-        "retbleed" if machine.vulnerabilities[name].contains("IBRS") => {
-            v2_off || asks(&["spectre_v2=retpoline"]) && !asks(&["retbleed=stuff"])
-        }
-        ITS => {
-            v2_off
-                || asks(&[
-                    "spectre_v2=retpoline,lfence",
-                    "spectre_v2=retpoline,amd",
-                    "spectre_v2=eibrs,lfence",
-                ])
-        }
-        _ => false,
-    };
-    let open = |entry: &'static catalogue::Entry| {
-        let bearing =
-            request.settings().filter(|setting| setting.file.is_empty() || setting.file == entry.name);
-        let mut open = if follows(entry.name) { entry.boundaries.to_vec() } else { Vec::new() };
-        for setting in bearing {
-            let crosses =
-                |boundary: &&Boundary| !setting.file.is_empty() || entry.boundaries.contains(boundary);
-            for boundary in setting.leaves.unwrap_or(entry.boundaries).iter().filter(crosses) {
-                open.extend((!open.contains(boundary)).then_some(*boundary));
-            }
-        }
-        (!open.is_empty()).then_some((entry.title, open))
-    };
-    affected.filter_map(|(file, _)| open(catalogue::find(file)?)).collect()
 }

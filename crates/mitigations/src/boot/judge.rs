@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::options::{self, GDS, SRSO, SSB, Setting, Sign, V2};
+use super::options::{self, GDS, NOT_AFFECTED, SRSO, SSB, Setting, Sign, V2};
 use super::{Booted, L1D_FLUSH, Line};
 use crate::Finding::{self, Missing, Shown, Unseen};
 use crate::Machine;
+use crate::finding::{on_or_off, quote};
 
-const NOT_AFFECTED: &str = "Not affected";
 /// Under the word "Vulnerable", these still cost time.
 const STILL_PAID: &[&str] =
     &["attempted", "Safe RET,", "LFENCE", "eIBRS with", "Unprivileged eBPF", "non-AMD"];
@@ -65,9 +65,9 @@ pub fn hopeless(request: &Line, machine: &Machine) -> Option<String> {
     let unaffected = |setting: &&Setting| {
         machine.vulnerabilities.get(setting.file).is_some_and(|text| text == NOT_AFFECTED)
     };
-    let by_file =
+    let mut by_file =
         request.settings().filter(|setting| matches!(setting.sign, Sign::Reads(..))).filter(unaffected);
-    by_file.into_iter().find_map(|setting| {
+    by_file.find_map(|setting| {
         Some(format!("asked for {}, but {}", setting.word, boot.check(setting).into_missing()?))
     })
 }
@@ -84,7 +84,7 @@ pub fn facts(request: &Line, machine: &Machine, booted: &Booted) -> BTreeMap<Str
         ("TSX", booted.has("rtm")),
         ("L1D flush on request", booted.has(L1D_FLUSH)),
     ];
-    let flags = flags.map(|(name, on)| (name, if on { "on" } else { "off" }.to_owned()));
+    let flags = flags.map(|(name, on)| (name, on_or_off(on).to_owned()));
     let others = Some(Vec::from_iter(hidden).join(" ")).filter(|words| !words.is_empty());
     flags
         .into_iter()
@@ -93,7 +93,7 @@ pub fn facts(request: &Line, machine: &Machine, booted: &Booted) -> BTreeMap<Str
         .collect()
 }
 
-fn holds(text: &str, parts: &[&str]) -> bool {
+pub(super) fn holds(text: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| text.contains(part))
 }
 
@@ -110,11 +110,9 @@ impl Boot<'_> {
                 self.machine.arch.as_deref().unwrap_or("this machine")
             )),
             Sign::Kpti(wanted) => match self.kpti() {
-                Some(on) => self.tell(
-                    on == wanted,
-                    format!("page table isolation is {}", if on { "on" } else { "off" }),
-                    setting,
-                ),
+                Some(on) => {
+                    self.tell(on == wanted, format!("page table isolation is {}", on_or_off(on)), setting)
+                }
                 None => {
                     Unseen("only the kernel's log shows it on this CPU, and that cannot be read".to_owned())
                 }
@@ -134,7 +132,7 @@ impl Boot<'_> {
             Sign::NoSmt => self.no_smt(setting),
             Sign::SmtSafe => {
                 match self.machine.vulnerabilities.iter().find(|(_, text)| text.contains("SMT vulnerable")) {
-                    Some((file, text)) => self.tell(false, format!("{file} reads \"{text}\""), setting),
+                    Some((file, text)) => self.tell(false, quote(file, text), setting),
                     None => Shown("no vulnerability file reports SMT as open".to_owned()),
                 }
             }
@@ -167,7 +165,7 @@ impl Boot<'_> {
             let seen = format!("this kernel does not know {file}");
             return if asks_for_less { Shown(seen) } else { Missing(seen) };
         };
-        let seen = format!("{file} reads \"{text}\"");
+        let seen = quote(file, text);
         if text == NOT_AFFECTED {
             return match file {
                 _ if asks_for_less => Shown(seen),
@@ -183,7 +181,8 @@ impl Boot<'_> {
         let safe_ret = self.machine.vulnerabilities.get(SRSO).filter(|text| text.contains(": Safe RET"));
         if let Some(srso) = safe_ret.filter(|_| setting.word == "retbleed=stuff") {
             return Missing(format!(
-                "{SRSO} reads \"{srso}\"; likely cause: Safe RET replaces the return thunk"
+                "{}; likely cause: Safe RET replaces the return thunk",
+                quote(SRSO, srso)
             ));
         }
         let good = match setting.sign {
@@ -225,7 +224,7 @@ impl Boot<'_> {
             _ => !is_off(text) && !FIXED.iter().any(|fixed| text.starts_with(fixed)),
         };
         if let Some((file, text)) = files.iter().find(stays) {
-            return self.tell(false, format!("{file} reads \"{text}\""), setting);
+            return self.tell(false, quote(file, text), setting);
         }
         let open =
             files.iter().filter(|(_, text)| text.starts_with("Vulnerable")).map(|(file, _)| file.as_str());

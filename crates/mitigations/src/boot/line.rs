@@ -3,18 +3,14 @@
 use std::fmt;
 
 use super::options::{self, Setting};
-use crate::suggest;
+use super::spelling;
+use crate::mistake::{Mistake, refuse};
 
 /// Starts the parameter by which spectax knows a boot for its own.
 const TOKEN: &str = "spectax.boot";
 /// x86 cuts a line at 2,048 bytes, and the machine's own parameters need room too.
 const LONGEST_REQUEST: usize = 1024;
 
-/// Real parameters that lie a slip away from one of ours.
-const NEIGHBOURS: &[&str] = &[
-    "mce", "md", "mem", "msi", "nopat", "nopku", "nopv", "nosmap", "nosmep", "nosmp", "nosgx", "pci", "psi",
-    "tsc",
-];
 /// With these, a test boot might never reach the service that brings the machine back.
 const STRANDING: &[&str] = &[
     "--",
@@ -34,44 +30,12 @@ const STRANDING: &[&str] = &[
 ];
 /// Make a boot that fails, in the kernel or in dracut, start again instead of waiting.
 const ON_FAILURE: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
-/// The names of flaws and features that people take for parameters.
-const MISNOMERS: &[(&str, &str)] = &[
-    ("bhi", "spectre_bhi"),
-    ("downfall", "gather_data_sampling"),
-    ("gds", "gather_data_sampling"),
-    ("ht", "nosmt"),
-    ("ibpb", "spectre_v2_user"),
-    ("ibrs", "spectre_v2"),
-    ("inception", "spec_rstack_overflow"),
-    ("itlb_multihit", "kvm.nx_huge_pages"),
-    ("its", "indirect_target_selection"),
-    ("meltdown", "pti"),
-    ("nomitigations", "mitigations"),
-    ("retpoline", "spectre_v2"),
-    ("rfds", "reg_file_data_sampling"),
-    ("smt", "nosmt"),
-    ("spec_store_bypass", "spec_store_bypass_disable"),
-    ("spectre", "spectre_v2"),
-    ("spectre_v1", "nospectre_v1"),
-    ("srso", "spec_rstack_overflow"),
-    ("stibp", "spectre_v2_user"),
-    ("taa", "tsx_async_abort"),
-];
 
 /// The kernel's parameters, and the words after `--`, which are for init.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     words: Vec<String>,
     for_init: Vec<String>,
-}
-
-/// Why a request would not do what its author meant.
-#[derive(Debug, PartialEq)]
-pub struct Mistake {
-    /// What is wrong.
-    pub message: String,
-    /// What to write instead.
-    pub help: String,
 }
 
 /// A word's name, in which the kernel takes `-` for `_`, and its value.
@@ -82,7 +46,7 @@ pub(super) fn split(word: &str) -> (String, Option<&str>) {
     (if key == "--" { key.to_owned() } else { key.replace('-', "_") }, value)
 }
 
-fn is_mitigation(word: &str) -> bool {
+pub(super) fn is_mitigation(word: &str) -> bool {
     options::keys().any(|key| key == split(word).0)
 }
 
@@ -101,9 +65,8 @@ impl Line {
 
     /// Splits a configuration's `boot`, and finds what the kernel would ignore without a word.
     pub fn request(text: &str) -> Result<Self, Mistake> {
-        let mistake = |message: String, help: &str| Err(Mistake { message, help: help.to_owned() });
         if text.len() > LONGEST_REQUEST {
-            return mistake(
+            return refuse(
                 format!("this is longer than {LONGEST_REQUEST} bytes"),
                 "the kernel would cut it short",
             );
@@ -111,28 +74,28 @@ impl Line {
         if let Some(odd) =
             text.chars().find(|c| !c.is_whitespace() && (!c.is_ascii_graphic() || "'\\".contains(*c)))
         {
-            return mistake(
+            return refuse(
                 format!("no boot loader passes {odd:?} on unchanged"),
                 "use plain ASCII, and double quotes",
             );
         }
         if text.matches('"').count() % 2 == 1 {
-            return mistake("a quote is never closed".into(), "it would swallow the parameters after it");
+            return refuse("a quote is never closed", "it would swallow the parameters after it");
         }
         let line = Self::of(text);
         let separator = text.split_whitespace().filter(|word| *word == "--");
         for word in line.words().chain(separator) {
             let (key, value) = split(word);
             if key == TOKEN || STRANDING.contains(&key.as_str()) || key == "panic" && value == Some("0") {
-                return mistake(format!("with `{word}`, a test boot may never come back"), "remove it");
+                return refuse(format!("with `{word}`, a test boot may never come back"), "remove it");
             }
             if word.contains(['\n', '\r', '\t']) {
-                return mistake(
+                return refuse(
                     format!("the value of `{key}` is not one plain line"),
                     "use spaces inside quotes",
                 );
             }
-            check_word(word, &key, value)?;
+            spelling::check(word, &key, value)?;
         }
         Ok(line)
     }
@@ -195,46 +158,5 @@ impl Line {
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&Vec::from_iter(self.all_words()).join(" "))
-    }
-}
-
-fn check_word(word: &str, key: &str, value: Option<&str>) -> Result<(), Mistake> {
-    let spellings = |key: &str| Vec::from_iter(options::words().filter(|known| split(known).0 == key));
-    let mistake = |key: &str, message: String| Err(Mistake { message, help: suggest(word, &spellings(key)) });
-    if key.is_empty() {
-        let help = "write NAME=VALUE, with no spaces".to_owned();
-        return Err(Mistake { message: format!("`{word}` has no name"), help });
-    }
-    if is_mitigation(word) {
-        let message = format!("the kernel would ignore `{word}`");
-        return options::find(word).map_or_else(|| mistake(key, message), |_| Ok(()));
-    }
-    if let Some((_, meant)) = MISNOMERS.iter().find(|(typed, _)| key.eq_ignore_ascii_case(typed)) {
-        let close =
-            value.map(|value| format!("{meant}={value}")).filter(|word| options::find(word).is_some());
-        let help = suggest(close.as_deref().unwrap_or(meant), &spellings(meant));
-        return Err(Mistake { message: format!("the kernel has no parameter `{key}`"), help });
-    }
-    if word.split([',', ';']).any(|part| part != word && options::find(part).is_some()) && !word.contains('"')
-    {
-        let help = "separate parameters by spaces".to_owned();
-        return Err(Mistake { message: format!("the kernel reads `{word}` as one parameter"), help });
-    }
-    // With a short name, a slip is as likely to be another real parameter, unless the value fits ours too.
-    let is_slip_of = |known: &&str| {
-        let fits = || {
-            options::find(&value.map_or((*known).to_owned(), |value| format!("{known}={value}"))).is_some()
-        };
-        match strsim::damerau_levenshtein(&key.to_lowercase(), known) {
-            0 => true,
-            1 => known.len() > 4 || fits(),
-            2 => known.len() > 7,
-            _ => false,
-        }
-    };
-    let near = options::keys().filter(is_slip_of).min_by_key(|known| strsim::damerau_levenshtein(key, known));
-    match near.filter(|_| !NEIGHBOURS.contains(&key)) {
-        Some(known) => mistake(known, format!("the kernel has no parameter `{key}`")),
-        None => Ok(()),
     }
 }

@@ -4,13 +4,16 @@
 mod choices;
 mod judge;
 mod line;
+mod opens;
 mod options;
+mod spelling;
 
 use serde::{Deserialize, Serialize};
 
-pub use choices::{Choice, Role, choices, opens, role};
+pub use choices::{Choice, Role, choices, role};
 pub use judge::{facts, hopeless, judge};
-pub use line::{Line, Mistake};
+pub use line::Line;
+pub use opens::opens;
 
 /// Switches every optional mitigation off.
 pub const ALL_OFF: &str = "mitigations=off";

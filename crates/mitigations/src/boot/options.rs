@@ -102,6 +102,8 @@ const fn vector(word: &'static str, name: &'static str, leaves: &'static [Bounda
     set(word, "", Sign::NoVector(name)).leaving(leaves).because("this kernel has no attack vector controls")
 }
 
+pub(super) const NOT_AFFECTED: &str = "Not affected";
+
 pub(super) const V2: &str = "spectre_v2";
 pub(super) const SSB: &str = "spec_store_bypass";
 pub(super) const SRSO: &str = "spec_rstack_overflow";

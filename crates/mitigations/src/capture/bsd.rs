@@ -10,7 +10,7 @@ pub(super) fn read(text: &str, system: System) -> Result<Readings, Error> {
         let (name, value) = (name.trim(), value.trim());
         // The kernel's messages begin with a sysctl's name too.
         if names.contains(&name) && !value.contains([':', '=', ';']) {
-            note(&mut readings, name, value)?;
+            note(&mut readings, name, value, str::eq)?;
         }
     }
     Ok(readings)

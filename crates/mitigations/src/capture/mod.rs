@@ -1,5 +1,6 @@
 //! Reads the state of a machine from what people paste: `grep` over sysfs, lscpu, the security line of
-//! the Phoronix Test Suite, `Get-SpeculationControlSettings` or `sysctl`. Prompts, prose and code fences around it are ignored.
+//! the Phoronix Test Suite, `Get-SpeculationControlSettings` or `sysctl`. Prompts, prose and code fences around it
+//! are ignored.
 
 mod bsd;
 mod lscpu;
@@ -68,11 +69,8 @@ pub fn parse(text: &str) -> Result<Machine, Error> {
             (machine.os, machine.readings) = (Some(system.name().to_owned()), readings);
         }
     }
-    for (name, second) in found {
-        let first = machine.vulnerabilities.entry(name.clone()).or_insert_with(|| second.clone());
-        if fold(first) != fold(&second) {
-            return Err(Error::Conflict { name, first: first.clone(), second });
-        }
+    for (name, text) in found {
+        note(&mut machine.vulnerabilities, &name, &text, |first, second| fold(first) == fold(second))?;
     }
     if machine.vulnerabilities.is_empty() { Err(Error::Empty) } else { Ok(machine) }
 }
@@ -94,10 +92,11 @@ fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
-/// Adds a reading, which must agree with any earlier one of its name.
-fn note(readings: &mut Readings, name: &str, value: &str) -> Result<(), Error> {
-    let first = readings.entry(name.to_owned()).or_insert_with(|| value.to_owned());
-    let conflict =
-        || Error::Conflict { name: name.to_owned(), first: first.clone(), second: value.to_owned() };
-    if first == value { Ok(()) } else { Err(conflict()) }
+/// Adds a value, which must be `alike` any earlier one of its name.
+fn note(values: &mut Readings, name: &str, value: &str, alike: fn(&str, &str) -> bool) -> Result<(), Error> {
+    let first = values.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+    if alike(first, value) {
+        return Ok(());
+    }
+    Err(Error::Conflict { name: name.to_owned(), first: first.clone(), second: value.to_owned() })
 }

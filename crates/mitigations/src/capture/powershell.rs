@@ -56,7 +56,7 @@ pub(super) fn read(text: &str) -> Result<Readings, Error> {
         let sought = fold(&label.replace("OS ", "Windows OS support for "));
         for (at, _) in folded.match_indices(&sought) {
             let Some(read) = value(&folded[at + sought.len()..], label == NEGATED.0) else { continue };
-            note(&mut readings, name, read)?;
+            note(&mut readings, name, read, str::eq)?;
         }
     }
     Ok(readings)

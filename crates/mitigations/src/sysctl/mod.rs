@@ -8,12 +8,14 @@ mod format;
 pub(crate) mod freebsd;
 
 use crate::Finding::{self, Missing, Shown};
-use crate::boot::Mistake;
-use crate::suggest;
+use crate::finding::quote;
+use crate::mistake::{Mistake, refuse, suggest};
 use crate::system::{Readings, System};
 
 pub use dragonfly::{CONSOLE, MELTDOWN, SPECTRE, console_line};
 pub use format::Format;
+
+const SYSTEMS: [System; 2] = [System::FreeBsd, System::DragonFly];
 
 /// Linux never lets these go back, or changes another along with them.
 const ONE_WAY: &[&str] = &[
@@ -38,35 +40,34 @@ pub fn reported(system: System) -> Vec<&'static str> {
 
 /// The system that a sysctl or a loader variable belongs to, if it is one that spectax knows.
 pub fn system_of(name: &str) -> Option<System> {
-    [System::FreeBsd, System::DragonFly].into_iter().find(|&system| reported(system).contains(&name))
+    SYSTEMS.into_iter().find(|&system| reported(system).contains(&name))
 }
 
 /// Finds what is wrong with a request on any machine.
 pub fn check(name: &str, value: &str) -> Result<(), Mistake> {
-    let mistake = |message: String, help: &str| Err(Mistake { message, help: help.to_owned() });
     let plain =
         |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     if !name.contains('.') || !name.split('.').all(plain) {
-        return mistake(
+        return refuse(
             format!("`{name}` is no sysctl's name"),
             "write it with dots, such as hw.ibrs_disable",
         );
     }
     if value.trim().is_empty() || value.contains(char::is_control) {
-        return mistake(format!("the value of `{name}` is not one line of text"), "give a number or words");
+        return refuse(format!("the value of `{name}` is not one line of text"), "give a number or words");
     }
     if ONE_WAY.contains(&name) {
-        return mistake(
+        return refuse(
             format!("`{name}` could not be put back without a boot"),
             "set it by hand, with `manual`",
         );
     }
-    let known = [System::FreeBsd, System::DragonFly].map(reported).concat();
+    let known = SYSTEMS.map(reported).concat();
     match system_of(name) {
         Some(System::DragonFly) => dragonfly::check(name, value),
         Some(_) => freebsd::check(name, value),
         None if known.iter().any(|known| strsim::damerau_levenshtein(name, known) <= 2) => {
-            mistake(format!("no system has the sysctl `{name}`"), &suggest(name, &known))
+            refuse(format!("no system has the sysctl `{name}`"), suggest(name, &known))
         }
         None => Ok(()),
     }
@@ -139,8 +140,13 @@ pub fn facts(system: System, now: &Readings) -> Readings {
     facts
 }
 
+/// Refuses a sysctl that only shows the effect of `controls`.
+fn refuse_witness(name: &str, controls: &str) -> Result<(), Mistake> {
+    refuse(format!("{name} can only be read"), format!("set {controls}"))
+}
+
 fn reads(name: &str, now: &Readings) -> String {
-    format!("{name} reads \"{}\"", now.get(name).map_or("", String::as_str))
+    quote(name, now.get(name).map_or("", String::as_str))
 }
 
 fn read_back(name: &str, value: &str, now: &Readings) -> Finding {

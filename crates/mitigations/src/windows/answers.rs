@@ -3,7 +3,8 @@
 //! The bits are those of Microsoft's SpeculationControl module 1.0.19. Those that it leaves out are from phnt's
 //! `ntexapi.h`, and those of TSX from QueryHardwareSecurity.
 
-use crate::system::{Readings, is_amd};
+use crate::Readings;
+use crate::flaw::{is_amd, truth};
 
 /// The values of a status field, in order.
 pub(crate) const STATUSES: [&str; 5] = ["unsupported", "disabled", "immune", "mitigated", "locked"];
@@ -102,8 +103,8 @@ const INTEL_ONLY: [&str; 4] = [
     "PSDPHardwareVulnerable",
 ];
 
-fn word(truth: bool) -> String {
-    if truth { "True" } else { "False" }.to_owned()
+fn word(holds: bool) -> String {
+    if holds { "True" } else { "False" }.to_owned()
 }
 
 fn decode(fields: &[Field], bits: u64) -> impl Iterator<Item = (String, String)> {
@@ -131,7 +132,7 @@ impl Answers {
         let control = self.control.into_iter().flat_map(|bits| decode(CONTROL, bits));
         let shadow = self.shadow.into_iter().flat_map(|bits| decode(SHADOW, bits.into()));
         let mut readings: Readings = control.chain(shadow).collect();
-        let flag = |name: &str| readings.get(name).map(|value| value == "True");
+        let flag = |name: &str| readings.get(name).and_then(|value| truth(value));
         let is = |name: &str| flag(name) == Some(true);
         let exempt = vendor.is_none_or(is_amd);
         let hardware = is("SpecCtrlEnumerated") || is("SpecCmdEnumerated");
@@ -170,15 +171,4 @@ impl Answers {
         }
         readings
     }
-}
-
-/// The microcode revision in the registry's `Update Revision`, which some systems keep in its upper half.
-pub fn microcode(bytes: &[u8]) -> Option<String> {
-    let halves = bytes.as_chunks::<4>().0.iter().rev().map(|half| u32::from_le_bytes(*half));
-    // Guests read all ones.
-    halves
-        .into_iter()
-        .find(|&half| half != 0)
-        .filter(|&half| half != u32::MAX)
-        .map(|half| format!("{half:#x}"))
 }

@@ -2,11 +2,10 @@
 
 use crate::Boundary::{CrossThread, GuestHost, UserKernel};
 use crate::State::{Partial, Vulnerable};
-use crate::system::{Flaw, Quoted, Verdict};
+use crate::flaw::{Flaw, Quoted, Verdict};
 
 const BY_POLICY: Verdict =
     Verdict::of(Vulnerable, "the mitigation is switched off, by default or in the registry");
-const NO_MICROCODE: Verdict = Verdict::of(Vulnerable, "the fix needs a microcode update that is not loaded");
 const STALE_DATA: [&str; 3] =
     ["SBDRSSDPHardwareVulnerable", "FBSDPHardwareVulnerable", "PSDPHardwareVulnerable"];
 
@@ -54,7 +53,7 @@ pub(crate) const FLAWS: &[Flaw] = &[
             "SpeculativeStoreBypassDisabledKernel",
         ],
         read: |read| match (read.flag("SSBDHardwareVulnerable"), read.flag("SSBDHardwarePresent")) {
-            (Some(true), Some(false)) => Some(NO_MICROCODE),
+            (Some(true), Some(false)) => Some(Verdict::NO_MICROCODE),
             (affected, _) => {
                 switched(affected, read.flag("SSBDWindowsSupportEnabledSystemWide"), Verdict::NO_BYPASS)
             }
@@ -109,7 +108,7 @@ pub(crate) const FLAWS: &[Flaw] = &[
         shown_by: &["TaaHardwareImmune", "TsxCtrlRtmDisabled"],
         read: |read| match (read.flag("TaaHardwareImmune")?, read.flag("TsxCtrlRtmDisabled")?) {
             (true, _) => Some(Verdict::IMMUNE),
-            (false, true) => Some(Verdict::on("TSX is switched off")),
+            (false, true) => Some(Verdict::NO_TSX),
             // Windows does not report whether it wipes the buffers for this flaw.
             (false, false) => None,
         },
@@ -161,7 +160,7 @@ fn spectre_v2(read: &Quoted) -> Option<Verdict> {
             Verdict::of(Vulnerable, "this Windows lacks the update that mitigates it")
         } else if read.is("BTIDisabledByNoHardwareSupport") || read.flag("BTIHardwarePresent") == Some(false)
         {
-            NO_MICROCODE
+            Verdict::NO_MICROCODE
         } else {
             BY_POLICY
         });

@@ -2,8 +2,8 @@
 
 use super::registry::{NAMED, Request};
 use crate::Finding::{self, Missing, Shown, Unseen};
-use crate::Machine;
-use crate::system::truth;
+use crate::flaw::truth;
+use crate::{Machine, on_or_off};
 
 const SILENT: &str = "this Windows does not report its mitigations";
 
@@ -83,7 +83,7 @@ impl Request {
 
 impl Expected {
     fn check(&self, machine: &Machine) -> Finding {
-        let asked = format!("asked for {} {}", self.name, if self.on { "on" } else { "off" });
+        let asked = format!("asked for {} {}", self.name, on_or_off(self.on));
         let flag = |name: &str| machine.readings.get(name).and_then(|value| truth(value));
         let (witness, needed) = witness(self.name);
         let observed = if self.name == "smt" {

@@ -5,9 +5,11 @@
 mod answers;
 mod flaws;
 mod judge;
+mod microcode;
 mod registry;
 
+pub use answers::Answers;
 pub(crate) use answers::STATUSES;
-pub use answers::{Answers, microcode};
 pub(crate) use flaws::FLAWS;
+pub use microcode::microcode;
 pub use registry::{KEY, MASK, OVERRIDE, Request, Values};

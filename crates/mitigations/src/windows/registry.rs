@@ -8,8 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::boot::Mistake;
-use crate::suggest;
+use crate::mistake::{Mistake, refuse, refuse_value, suggest};
 
 /// The key under `HKEY_LOCAL_MACHINE` that holds both values.
 pub const KEY: &str = r"SYSTEM\CurrentControlSet\Control\Session Manager\Memory Management";
@@ -64,20 +63,13 @@ pub struct Request {
     pub(super) named: Vec<(&'static Named, bool)>,
 }
 
-fn mistake(message: String, help: impl Into<String>) -> Mistake {
-    Mistake { message, help: help.into() }
-}
-
 fn number(key: &str, text: &str) -> Result<Option<u32>, Mistake> {
     let parsed =
         text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16));
     match parsed {
         Ok(number) => Ok(Some(number)),
         Err(_) if text == ABSENT => Ok(None),
-        Err(_) => Err(mistake(
-            format!("`{text}` is no value for {key}"),
-            "write a number of 32 bits, or \"absent\"",
-        )),
+        Err(_) => refuse_value(key, text, "write a number of 32 bits, or \"absent\""),
     }
 }
 
@@ -89,29 +81,24 @@ impl Request {
         for (key, value) in table {
             let (name, value) = (key.to_lowercase().replace('-', "_"), value.trim().to_lowercase());
             if seen.contains(&name) {
-                return Err(mistake(format!("`{key}` is given twice"), "remove one"));
+                return refuse(format!("`{key}` is given twice"), "remove one");
             }
             if key.eq_ignore_ascii_case(OVERRIDE) {
                 bits = Some(number(OVERRIDE, &value)?);
             } else if key.eq_ignore_ascii_case(MASK) {
                 mask = Some(number(MASK, &value)?);
             } else {
-                let known = NAMED.iter().find(|known| known.name == name).ok_or_else(|| {
+                let Some(known) = NAMED.iter().find(|known| known.name == name) else {
                     let names = Vec::from_iter(NAMED.iter().map(|known| known.name).chain([OVERRIDE, MASK]));
-                    mistake(
+                    return refuse(
                         format!("`{key}` is no registry setting that spectax knows"),
                         suggest(key, &names),
-                    )
-                })?;
+                    );
+                };
                 named.push(match value.as_str() {
                     "on" | "true" => (known, true),
                     "off" | "false" => (known, false),
-                    _ => {
-                        return Err(mistake(
-                            format!("`{value}` is no value for {key}"),
-                            "write \"on\" or \"off\"",
-                        ));
-                    }
+                    _ => return refuse_value(key, &value, "write \"on\" or \"off\""),
                 });
             }
             seen.push(name);
@@ -121,10 +108,10 @@ impl Request {
                 Ok(Self { raw: Some(Values { bits, mask }), named })
             }
             (None, None) => Ok(Self { raw: None, named }),
-            _ => Err(mistake(
+            _ => refuse(
                 format!("{OVERRIDE} and {MASK} work only as a pair"),
                 "give both; the mask is usually 3",
-            )),
+            ),
         }
     }
 

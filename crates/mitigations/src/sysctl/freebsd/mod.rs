@@ -1,11 +1,13 @@
 //! FreeBSD on amd64. A control keeps a request that the CPU cannot meet, so a second sysctl is its witness.
 
-use super::{read_back, reads};
-use crate::Boundary::{CrossThread, GuestHost};
+mod flaws;
+
+pub(crate) use flaws::FLAWS;
+
+use super::{read_back, reads, refuse_witness};
 use crate::Finding::{self, Missing, Shown, Unseen};
-use crate::State::Partial;
-use crate::boot::Mistake;
-use crate::system::{Flaw, MD_CLEAR, Readings, VENDOR, Verdict};
+use crate::mistake::{Mistake, refuse, refuse_value};
+use crate::{MD_CLEAR, Readings};
 
 pub(super) const MDS: &str = "hw.mds_disable";
 pub(super) const TAA: &str = "machdep.mitigations.taa.enable";
@@ -123,22 +125,18 @@ pub(super) fn is_covered(name: &str) -> bool {
 }
 
 pub(super) fn check(name: &str, value: &str) -> Result<(), Mistake> {
-    let mistake = |message: String, help: String| Err(Mistake { message, help });
     if let Some((_, tunable)) = AT_BOOT.iter().find(|(known, _)| *known == name) {
-        return mistake(
+        return refuse(
             format!("only a boot can change {name}"),
             format!("write boot = \"{tunable}={value}\""),
         );
     }
     if let Some(control) = CONTROLS.iter().find(|control| control.witness == older_name(name)) {
-        return mistake(format!("{name} can only be read"), format!("set {}", control.name));
+        return refuse_witness(name, control.name);
     }
     match find(name).filter(|control| !value.parse().is_ok_and(|number: usize| number < control.shows.len()))
     {
-        Some(control) => mistake(
-            format!("`{value}` is no value for {name}"),
-            format!("write 0 to {}", control.shows.len() - 1),
-        ),
+        Some(control) => refuse_value(name, value, format!("write 0 to {}", control.shows.len() - 1)),
         None => Ok(()),
     }
 }
@@ -161,77 +159,3 @@ pub(super) fn judge(name: &str, value: &str, now: &Readings) -> Finding {
         Shown(seen)
     }
 }
-
-fn cleared(has_microcode: Option<bool>) -> Verdict {
-    match has_microcode {
-        Some(false) => Verdict::of(
-            Partial,
-            "wiping the CPU's buffers is attempted, but the microcode for it is not loaded",
-        )
-        .leaving(crate::catalogue::ALL),
-        _ => Verdict::CLEARED,
-    }
-}
-
-pub(crate) const FLAWS: &[Flaw] = &[
-    Flaw {
-        name: "spectre_v2",
-        shown_by: &[IBRS_ACTIVE, FLUSH_RSB],
-        read: |read| {
-            let on = Verdict::on("indirect branch prediction is restricted in the kernel (IBRS)")
-                .leaving(&[GuestHost]);
-            Some(if read.flag(IBRS_ACTIVE)? { on } else { Verdict::OPEN })
-        },
-    },
-    Flaw {
-        name: "meltdown",
-        shown_by: &[PTI, VENDOR],
-        read: |read| Some(if read.flag(PTI)? { Verdict::ISOLATED } else { Verdict::off_on_intel(read) }),
-    },
-    Flaw {
-        name: "spec_store_bypass",
-        shown_by: &[SSB_ACTIVE],
-        read: |read| Some(if read.flag(SSB_ACTIVE)? { Verdict::NO_BYPASS } else { Verdict::OPEN }),
-    },
-    Flaw {
-        name: "mds",
-        shown_by: &[MDS_STATE, MD_CLEAR, VENDOR],
-        read: |read| match read.get(MDS_STATE)? {
-            "inactive" => Some(Verdict::off_on_intel(read)),
-            "VERW" => Some(cleared(read.flag(MD_CLEAR))),
-            state => state.starts_with("software ").then_some(
-                Verdict::on("the CPU's internal buffers are overwritten on leaving the kernel")
-                    .leaving(&[CrossThread]),
-            ),
-        },
-    },
-    Flaw {
-        name: "tsx_async_abort",
-        shown_by: &[TAA_STATE, MD_CLEAR, VENDOR],
-        read: |read| match read.get(TAA_STATE)? {
-            "inactive" => Some(Verdict::off_on_intel(read)),
-            "VERW" => Some(cleared(read.flag(MD_CLEAR))),
-            "TSX disabled" => Some(Verdict::on("TSX is switched off")),
-            state => NO_TAA.contains(&state).then_some(Verdict::IMMUNE),
-        },
-    },
-    Flaw {
-        name: "srbds",
-        shown_by: &[RNGDS_STATE, VENDOR],
-        read: |read| match read.get(RNGDS_STATE)? {
-            // It reads so without the microcode too.
-            NOT_APPLICABLE => Some(Verdict::off_on_intel(read)),
-            "RDSEED not serialized" => Some(Verdict::OPEN),
-            "Mitigated" => Some(Verdict::on("the microcode guards the random number generator")),
-            _ => None,
-        },
-    },
-    Flaw {
-        name: "itlb_multihit",
-        shown_by: &[LARGE_PAGES, VENDOR],
-        read: |read| {
-            let on = Verdict::on("guests get no large pages that can be executed");
-            Some(if read.flag(LARGE_PAGES)? { Verdict::off_on_intel(read) } else { on })
-        },
-    },
-];

@@ -3,15 +3,16 @@
 //! A study may use either on both kernels. Its numbers are always the modes of 2018: today's sysctl refuses
 //! numbers, and to today's loader 2 means STIBP.
 
+mod flaws;
+
 use std::collections::BTreeSet;
 
-use super::{read_back, reads};
-use crate::Boundary::{GuestHost, UserKernel};
+pub(crate) use flaws::FLAWS;
+
+use super::{read_back, reads, refuse_witness};
 use crate::Finding::{self, Missing, Shown, Unseen};
-use crate::State::{Partial, Vulnerable};
-use crate::boot::Mistake;
-use crate::suggest;
-use crate::system::{Flaw, Quoted, Readings, VENDOR, Verdict};
+use crate::Readings;
+use crate::mistake::{Mistake, refuse_value, suggest};
 
 /// Chooses IBRS, STIBP and IBPB.
 pub const SPECTRE: &str = "machdep.spectre_mitigation";
@@ -69,30 +70,21 @@ fn list(words: Words) -> String {
 }
 
 pub(super) fn check(name: &str, value: &str) -> Result<(), Mistake> {
-    let wrong = |help: String| Err(Mistake { message: format!("`{value}` is no value for {name}"), help });
+    let wrong = |help: &str| refuse_value(name, value, help);
     let (asked, known) = match name {
         MELTDOWN if matches!(value, "0" | "1") => return Ok(()),
-        MELTDOWN => return wrong("write 0 or 1".to_owned()),
+        MELTDOWN => return wrong("write 0 or 1"),
         SPECTRE => match words(value) {
             Some(asked) => (asked, SPECTRE_WORDS),
-            None => {
-                return wrong(
-                    "the modes are 0, 1, 2, 4, 5 and 6; or write words, such as \"IBRS IBPB\"".to_owned(),
-                );
-            }
+            None => return wrong("the modes are 0, 1, 2, 4, 5 and 6; or write words, such as \"IBRS IBPB\""),
         },
         MDS => (split(value), MDS_WORDS),
-        _ => {
-            return Err(Mistake {
-                message: format!("{name} can only be read"),
-                help: format!("set {SPECTRE} or {MDS}"),
-            });
-        }
+        _ => return refuse_witness(name, &format!("{SPECTRE} or {MDS}")),
     };
     asked
         .iter()
         .find(|word| !known.contains(&word.as_str()))
-        .map_or(Ok(()), |word| wrong(suggest(word, known)))
+        .map_or(Ok(()), |word| wrong(&suggest(word, known)))
 }
 
 pub(super) fn combine(name: &str, first: &str, second: &str) -> Option<String> {
@@ -174,54 +166,4 @@ fn by_console(mode: &str, seen: &str, now: &Readings) -> Finding {
     } else {
         Missing(logged)
     }
-}
-
-pub(crate) const FLAWS: &[Flaw] = &[
-    Flaw { name: "spectre_v2", shown_by: &[SPECTRE, SPECTRE_SUPPORT], read: spectre_v2 },
-    Flaw {
-        name: "meltdown",
-        shown_by: &[MELTDOWN, VENDOR],
-        read: |read| Some(if read.flag(MELTDOWN)? { Verdict::ISOLATED } else { Verdict::off_on_intel(read) }),
-    },
-    Flaw {
-        name: "mds",
-        shown_by: &[MDS, MDS_SUPPORT],
-        read: |read| match read.get(MDS)? {
-            _ if read.get(MDS_SUPPORT).is_some_and(|offered| offered.contains("MDS_NOT_REQUIRED")) => {
-                Some(Verdict::IMMUNE)
-            }
-            "MD_CLEAR" => Some(Verdict::CLEARED),
-            NONE => Some(Verdict::OPEN),
-            _ => None,
-        },
-    },
-];
-
-fn spectre_v2(read: &Quoted) -> Option<Verdict> {
-    let value = read.get(SPECTRE)?;
-    if value == UNSUPPORTED || read.get(SPECTRE_SUPPORT) == Some(NONE) {
-        return Some(Verdict::of(Vulnerable, "the fix needs a microcode update that is not loaded"));
-    }
-    let on = words(value).filter(|on| on.iter().all(|word| SPECTRE_WORDS.contains(&word.as_str())))?;
-    let verdict = match (on.contains("IBRS_AUTO"), on.contains("IBRS"), on.contains("IBPB")) {
-        (true, _, true) => {
-            Verdict::on("IBRS is always on, and predictions are wiped (IBPB) on entering the kernel")
-        }
-        (true, _, false) => Verdict::on("indirect branch prediction is always restricted (IBRS)"),
-        (_, true, true) => {
-            Verdict::on("IBRS is on in the kernel, and predictions are wiped (IBPB) on entering it")
-        }
-        (_, true, false) => Verdict::on("indirect branch prediction is restricted in the kernel (IBRS)"),
-        (_, _, true) => {
-            Verdict::of(Partial, "predictions are wiped (IBPB) on entering the kernel, without IBRS")
-        }
-        _ if on.is_empty() => Verdict::OPEN,
-        _ => {
-            return Some(
-                Verdict::of(Partial, "only a core's threads are kept apart (STIBP)")
-                    .leaving(&[UserKernel, GuestHost]),
-            );
-        }
-    };
-    Some(verdict.leaving(&[GuestHost]))
 }

@@ -1,0 +1,76 @@
+//! Finds the misspelt parameters that the kernel would ignore without a word.
+
+use super::line::{is_mitigation, split};
+use super::options;
+use crate::mistake::{Mistake, refuse, suggest};
+
+/// Real parameters that lie a slip away from one of ours.
+const NEIGHBOURS: &[&str] = &[
+    "mce", "md", "mem", "msi", "nopat", "nopku", "nopv", "nosmap", "nosmep", "nosmp", "nosgx", "pci", "psi",
+    "tsc",
+];
+/// The names of flaws and features that people take for parameters.
+const MISNOMERS: &[(&str, &str)] = &[
+    ("bhi", "spectre_bhi"),
+    ("downfall", "gather_data_sampling"),
+    ("gds", "gather_data_sampling"),
+    ("ht", "nosmt"),
+    ("ibpb", "spectre_v2_user"),
+    ("ibrs", "spectre_v2"),
+    ("inception", "spec_rstack_overflow"),
+    ("itlb_multihit", "kvm.nx_huge_pages"),
+    ("its", "indirect_target_selection"),
+    ("meltdown", "pti"),
+    ("nomitigations", "mitigations"),
+    ("retpoline", "spectre_v2"),
+    ("rfds", "reg_file_data_sampling"),
+    ("smt", "nosmt"),
+    ("spec_store_bypass", "spec_store_bypass_disable"),
+    ("spectre", "spectre_v2"),
+    ("spectre_v1", "nospectre_v1"),
+    ("srso", "spec_rstack_overflow"),
+    ("stibp", "spectre_v2_user"),
+    ("taa", "tsx_async_abort"),
+];
+
+pub(super) fn check(word: &str, key: &str, value: Option<&str>) -> Result<(), Mistake> {
+    let spellings = |key: &str| Vec::from_iter(options::words().filter(|known| split(known).0 == key));
+    let mistake = |key: &str, message: String| refuse(message, suggest(word, &spellings(key)));
+    if key.is_empty() {
+        return refuse(format!("`{word}` has no name"), "write NAME=VALUE, with no spaces");
+    }
+    if is_mitigation(word) {
+        let message = format!("the kernel would ignore `{word}`");
+        return options::find(word).map_or_else(|| mistake(key, message), |_| Ok(()));
+    }
+    if let Some((_, meant)) = MISNOMERS.iter().find(|(typed, _)| key.eq_ignore_ascii_case(typed)) {
+        let close =
+            value.map(|value| format!("{meant}={value}")).filter(|word| options::find(word).is_some());
+        let help = suggest(close.as_deref().unwrap_or(meant), &spellings(meant));
+        return refuse(format!("the kernel has no parameter `{key}`"), help);
+    }
+    if word.split([',', ';']).any(|part| part != word && options::find(part).is_some()) && !word.contains('"')
+    {
+        return refuse(
+            format!("the kernel reads `{word}` as one parameter"),
+            "separate parameters by spaces",
+        );
+    }
+    // With a short name, a slip is as likely to be another real parameter, unless the value fits ours too.
+    let is_slip_of = |known: &&str| {
+        let fits = || {
+            options::find(&value.map_or((*known).to_owned(), |value| format!("{known}={value}"))).is_some()
+        };
+        match strsim::damerau_levenshtein(&key.to_lowercase(), known) {
+            0 => true,
+            1 => known.len() > 4 || fits(),
+            2 => known.len() > 7,
+            _ => false,
+        }
+    };
+    let near = options::keys().filter(is_slip_of).min_by_key(|known| strsim::damerau_levenshtein(key, known));
+    match near.filter(|_| !NEIGHBOURS.contains(&key)) {
+        Some(known) => mistake(known, format!("the kernel has no parameter `{key}`")),
+        None => Ok(()),
+    }
+}
