@@ -41,10 +41,10 @@ impl Family {
 
 /// The C++ compiler that goes with a C compiler: `clang-19` has `clang++-19`.
 pub fn cxx_beside(cc: &str) -> Option<String> {
-    let name = cc.rfind('/').map_or(0, |slash| slash + 1);
-    let (c, cxx) =
-        [("clang", "clang++"), ("gcc", "g++")].into_iter().find(|(c, _)| cc[name..].contains(c))?;
-    (!cc.contains("++")).then(|| format!("{}{}", &cc[..name], cc[name..].replacen(c, cxx, 1)))
+    let (program, options) = cc.split_at(cc.find(" -").unwrap_or(cc.len()));
+    let (folder, name) = program.split_at(program.rfind('/').map_or(0, |slash| slash + 1));
+    let (c, cxx) = [("clang", "clang++"), ("gcc", "g++")].into_iter().find(|(c, _)| name.contains(c))?;
+    (!name.contains("++")).then(|| format!("{folder}{}{options}", name.replacen(c, cxx, 1)))
 }
 
 #[cfg(test)]
@@ -56,5 +56,13 @@ mod tests {
         assert_eq!(cxx_beside("/opt/gcc-14/bin/gcc-14").as_deref(), Some("/opt/gcc-14/bin/g++-14"));
         assert_eq!(cxx_beside("ccache clang-19").as_deref(), Some("ccache clang++-19"));
         assert_eq!(cxx_beside("tcc"), None);
+    }
+
+    #[test]
+    fn options_play_no_part_in_finding_it() {
+        for options in ["-B/usr/lib", "--sysroot=/opt/gcc-14", "-stdlib=libc++"] {
+            assert_eq!(cxx_beside(&format!("clang {options}")), Some(format!("clang++ {options}")));
+            assert_eq!(cxx_beside(&format!("cc {options}")), None);
+        }
     }
 }
