@@ -7,10 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{BUILTINS, Budget, Metric, blocks};
 
-/// How long one run of the shortest built-ins measures. Short runs, finely interleaved, beat long ones on a noisy
-/// machine.
-pub const SLICE: Duration = Duration::from_millis(30);
-
 /// The metric of a building block's loop with the block in it.
 pub const WITH: &str = "with";
 /// The metric of the same loop without the block.
@@ -79,12 +75,7 @@ impl Builtin {
         BUILTINS.iter().find(|builtin| builtin.name == name)
     }
 
-    /// Whether it exists for the architecture and the system that spectax was built for.
-    pub fn supported(&self) -> bool {
-        self.absence().is_none()
-    }
-
-    /// Why it is not [supported](Self::supported).
+    /// Why the architecture or the system that spectax was built for lacks it, if it does.
     pub fn absence(&self) -> Option<&'static str> {
         match self.kind {
             Kind::Block(None) => Some("it exists only on x86-64"),

@@ -10,17 +10,21 @@ use crate::timing::{each, jobs_per_second, right};
 /// With less for each thread, the caches of a large processor would hold it all.
 const LEAST_PER_THREAD: usize = 16 << 20;
 
-fn buffer<T>(length: usize, item: impl FnMut(usize) -> T) -> io::Result<Vec<T>> {
+fn room_for<T>(length: usize) -> io::Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(length).map_err(|_| io::ErrorKind::OutOfMemory)?;
+    Ok(items)
+}
+
+fn buffer<T>(length: usize, item: impl FnMut(usize) -> T) -> io::Result<Vec<T>> {
+    let mut items = room_for(length)?;
     items.extend((0..length).map(item));
     Ok(items)
 }
 
 /// Bytes that are not zero, so that every page of them exists.
 fn filled(length: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(length).map_err(|_| io::ErrorKind::OutOfMemory)?;
+    let mut bytes = room_for(length)?;
     bytes.extend_from_slice(&[1; 64]);
     while bytes.len() < length {
         bytes.extend_from_within(..bytes.len().min(length - bytes.len()));

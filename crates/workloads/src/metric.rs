@@ -1,32 +1,11 @@
 //! A figure picked out of a workload's output by a regular expression.
 
-use std::collections::HashMap;
-
-use regex::{Captures, Match, Regex, RegexBuilder};
+use regex::{Captures, Match};
 use serde::{Deserialize, Serialize};
 
-use crate::{number, units};
-
-/// Which way a metric improves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Better {
-    /// Such as throughput.
-    Higher,
-    /// Such as time.
-    Lower,
-}
-
-/// The mark before a number's fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Decimal {
-    /// `1,234.5`
-    #[serde(rename = ".")]
-    Point,
-    /// `1.234,5`
-    #[serde(rename = ",")]
-    Comma,
-}
+use crate::pattern::{compile, unmatched};
+use crate::reading::check_figure;
+use crate::{Better, Decimal, Reading, number, units};
 
 /// How to find one figure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,50 +21,6 @@ pub struct Metric {
     pub better: Option<Better>,
     /// Needed only where a number such as `1,234` is ambiguous.
     pub decimal: Option<Decimal>,
-}
-
-/// One figure from one run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reading {
-    /// The metric's name.
-    pub metric: String,
-    /// Always above zero.
-    pub value: f64,
-    /// The value's unit.
-    pub unit: String,
-    /// Which way it improves.
-    pub better: Better,
-}
-
-impl Reading {
-    /// The time that a run took.
-    pub fn wall_time(time: std::time::Duration) -> Self {
-        Self {
-            metric: "wall time".into(),
-            value: time.as_secs_f64(),
-            unit: "s".into(),
-            better: Better::Lower,
-        }
-    }
-
-    /// One reading for each metric. Repeats within one run are no independent samples, so they become one, their
-    /// geometric mean.
-    pub fn merged(readings: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let (mut rows, mut positions) = (Vec::<(Self, Vec<f64>)>::new(), HashMap::new());
-        for reading in readings {
-            let position =
-                *positions.entry((reading.metric.clone(), reading.unit.clone())).or_insert(rows.len());
-            match rows.get_mut(position) {
-                Some((_, values)) => values.push(reading.value),
-                None => rows.push((reading.clone(), vec![reading.value])),
-            }
-        }
-        let mean = |values: Vec<f64>| match values[..] {
-            [only] => only,
-            _ => (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp(),
-        };
-        rows.into_iter().map(|(first, values)| Self { value: mean(values), ..first }).collect()
-    }
 }
 
 impl Metric {
@@ -116,8 +51,7 @@ impl Metric {
     pub fn read(&self, outputs: &[&str]) -> Result<Reading, String> {
         let regex = compile(&self.regex)?;
         let found = outputs.iter().find_map(|output| Some((*output, regex.captures_iter(output).last()?)));
-        let (output, captures) =
-            found.ok_or_else(|| format!("printed nothing that matches '{}'", self.regex))?;
+        let (output, captures) = found.ok_or_else(|| unmatched(&self.regex))?;
         let (number, unit) =
             parts(&captures).ok_or_else(|| format!("printed no number for '{}'", self.regex))?;
         let text = number.as_str();
@@ -126,12 +60,7 @@ impl Metric {
         }
         let value =
             number::parse(text, self.decimal).map_err(|why| format!("printed \"{text}\", which {why}"))?;
-        if value <= 0.0 {
-            return Err(format!(
-                "printed {text} for {}, and only figures above zero have a ratio",
-                self.label()
-            ));
-        }
+        check_figure(self.label(), value)?;
         let (factor, unit) = match (unit, &self.unit) {
             (None, fixed) => (1.0, fixed.clone().unwrap_or_default()),
             (Some(printed), None) => units::base(printed),
@@ -161,13 +90,6 @@ impl Metric {
     }
 }
 
-pub(crate) fn compile(regex: &str) -> Result<Regex, String> {
-    RegexBuilder::new(regex).multi_line(true).crlf(true).build().map_err(|error| {
-        let text = error.to_string();
-        format!("the regex is not valid: {}", text.rsplit("error: ").next().unwrap_or(&text))
-    })
-}
-
 /// The number is the group named `value`, or else the first. The unit is the group named `unit`, or else a
 /// later group that holds one.
 fn parts<'a>(captures: &Captures<'a>) -> Option<(Match<'a>, Option<&'a str>)> {
@@ -183,7 +105,7 @@ fn parts<'a>(captures: &Captures<'a>) -> Option<(Match<'a>, Option<&'a str>)> {
 fn larger_number<'a>(output: &'a str, matched: Match, number: Match) -> Option<&'a str> {
     let (before, after) = (&output[..number.start()], &output[number.end()..]);
     let digit = |c: char| c.is_ascii_digit();
-    let marks = |unmatched: bool| if unmatched { &['.', ','][..] } else { &['.'] };
+    let marks = |at_edge: bool| if at_edge { &['.', ','][..] } else { &['.'] };
     let joined_before = before.ends_with(digit)
         || before
             .strip_suffix(marks(matched.start() == number.start()))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::Budget;
 use crate::builtin::Row;
-use crate::timing::{each, right};
+use crate::timing::{each, join, right};
 
 pub(crate) const ROWS: &[Row] = &[("round trip", "us"), ("throughput", "MB/s")];
 
@@ -30,7 +30,7 @@ fn connected<Near, Far: Send>(
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     thread::scope(|scope| {
         let far = scope.spawn(|| far(server));
-        Ok((near(client)?, far.join().map_err(|_| io::Error::other("a thread failed"))??))
+        Ok((near(client)?, join(far)?))
     })
 }
 

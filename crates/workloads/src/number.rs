@@ -1,6 +1,17 @@
 //! Numbers as tools print them, with their digits grouped or a comma for the point.
 
-use crate::Decimal;
+use serde::{Deserialize, Serialize};
+
+/// The mark before a number's fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decimal {
+    /// `1,234.5`
+    #[serde(rename = ".")]
+    Point,
+    /// `1.234,5`
+    #[serde(rename = ",")]
+    Comma,
+}
 
 /// Reads `text`, or says in a clause why it cannot be read.
 pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64, String> {

@@ -3,10 +3,14 @@
 use std::time::Duration;
 
 use crate::builtin::{Benchmark, Operation, Row};
-use crate::{Builtin, Kind, Medium, SLICE, blocks, kernel, memory, network, processor, storage, system};
+use crate::{Builtin, Kind, Medium, blocks, kernel, memory, network, processor, storage, system};
 
 /// A name, a title, and what it does.
 type Words = [&'static str; 3];
+
+/// How long one run of the shortest built-ins measures. Short runs, finely interleaved, beat long ones on a noisy
+/// machine.
+const SLICE: Duration = Duration::from_millis(30);
 
 const ENTRY: &str = "all that a kernel entry pays: PTI, IBRS, VERW, retpolines, return thunks";
 const CALLS: &str = "PTI, IBRS, and the retpolines and return thunks of deep kernel calls";

@@ -65,11 +65,13 @@ pub(crate) fn together<State>(
     };
     thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|index| scope.spawn(move || share(index))).collect();
-        workers
-            .into_iter()
-            .map(|worker| worker.join().map_err(|_| io::Error::other("a thread failed"))?)
-            .sum()
+        workers.into_iter().map(join).sum()
     })
+}
+
+/// Waits for a thread's outcome.
+pub(crate) fn join<T>(worker: thread::ScopedJoinHandle<io::Result<T>>) -> io::Result<T> {
+    worker.join().map_err(|_| io::Error::other("a thread failed"))?
 }
 
 /// Jobs per second, as each of `threads` threads repeats the one that `prepare` gives it, after a warm-up. A job
@@ -108,7 +110,7 @@ mod tests {
     }
 
     #[test]
-    fn a_thread_that_cannot_start_holds_up_no_other() {
+    fn a_thread_that_cannot_prepare_holds_up_no_other() {
         assert!(together(3, Duration::ZERO, |index| right(index != 1), |(), _| Ok(1.0)).is_err());
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Samples, json, rate, regex};
+use super::{Samples, json, plain, rate};
+use crate::pattern::compile;
 
 /// The printed rates are rounded, so they are worked out again from the count and the time.
 pub(super) fn samples(output: &str) -> Samples {
@@ -19,10 +20,9 @@ pub(super) fn samples(output: &str) -> Samples {
             .map(|found| row(found).ok_or_else(|| format!("printed a result that lacks a field: {found}")))
             .collect();
     }
-    let line = regex(r"(?m)^Did (\d+) (.+) operations in (\d+)us")?;
-    let number = |digits: &str| digits.parse().unwrap_or(f64::NAN);
+    let line = compile(r"^Did (\d+) (.+) operations in (\d+)us")?;
     Ok(line
         .captures_iter(output)
-        .map(|found| rate(&found[2], number(&found[1]) / number(&found[3]) * 1e6, "ops/s"))
+        .map(|found| rate(&found[2], plain(&found[1]) / plain(&found[3]) * 1e6, "ops/s"))
         .collect())
 }

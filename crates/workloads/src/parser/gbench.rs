@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Samples, json, regex, time};
+use super::{Samples, json, time};
+use crate::pattern::compile;
 use crate::units;
 
 /// Real time for each iteration.
@@ -21,9 +22,17 @@ pub(super) fn samples(output: &str) -> Samples {
     } else {
         // An aggregate has the shape of a result, and an error takes the place of the figures.
         let line =
-            regex(r"(?m)^(\S.*?) +(?:([0-9.e+]+) ([num]?s) +[0-9.e+]+ [num]?s +\d+|ERROR OCCURRED: (.*))")?;
+            compile(r"^(\S.*?) +(?:([0-9.e+]+) ([num]?s) +[0-9.e+]+ [num]?s +\d+|ERROR OCCURRED: (.*))")?;
         let text = |found: Option<regex::Match>| found.map(|found| found.as_str().to_owned());
-        let row = |found: regex::Captures| serde_json::json!({"name": &found[1], "real_time": text(found.get(2)), "time_unit": text(found.get(3)), "error_occurred": found.get(4).is_some(), "error_message": text(found.get(4))});
+        let row = |found: regex::Captures| {
+            serde_json::json!({
+                "name": &found[1],
+                "real_time": text(found.get(2)),
+                "time_unit": text(found.get(3)),
+                "error_occurred": found.get(4).is_some(),
+                "error_message": text(found.get(4)),
+            })
+        };
         line.captures_iter(output).map(row).collect()
     };
 

@@ -6,10 +6,11 @@ mod gbench;
 mod java;
 mod stress_ng;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::pattern::compile;
+use crate::reading::check_figure;
 use crate::{Better, Reading};
 
 /// A tool whose output spectax knows.
@@ -58,11 +59,10 @@ impl Parser {
 }
 
 fn figure(metric: String, value: f64, unit: &str, better: Better) -> Sample {
-    if value > 0.0 && value.is_finite() {
-        return Ok(Reading { metric, value, unit: unit.to_owned(), better });
+    match check_figure(&metric, value) {
+        Ok(()) => Ok(Reading { metric, value, unit: unit.to_owned(), better }),
+        Err(why) => Err((metric, why)),
     }
-    let why = format!("printed {value} for {metric}, and only figures above zero have a ratio");
-    Err((metric, why))
 }
 
 fn rate(name: impl Into<String>, value: f64, unit: &str) -> Sample {
@@ -73,15 +73,16 @@ fn time(name: impl Into<String>, value: f64, unit: &str) -> Sample {
     figure(name.into(), value, unit, Better::Lower)
 }
 
-fn regex(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| error.to_string())
+/// A plain number. Anything else gives one that is no figure.
+fn plain(digits: &str) -> f64 {
+    digits.parse().unwrap_or(f64::NAN)
 }
 
 /// The JSON document that starts at the first line to begin with `opening`, if a line does.
 fn json(output: &str, opening: &str) -> Result<Option<Value>, String> {
-    let Some(start) = regex(&format!(r"(?m)^\s*{opening}"))?.find(output) else { return Ok(None) };
+    let Some(start) = compile(&format!(r"^\s*{opening}"))?.find(output) else { return Ok(None) };
     // Google Benchmark writes these bare, which JSON forbids.
-    let text = regex(r"(?m)(:\s*)-?(?:NaN|Infinity)\b")?.replace_all(&output[start.start()..], "${1}null");
+    let text = compile(r"(:\s*)-?(?:NaN|Infinity)\b")?.replace_all(&output[start.start()..], "${1}null");
     let document = serde_json::Deserializer::from_str(&text).into_iter().next().transpose();
     document.map_err(|error| format!("printed JSON that is damaged: {error}"))
 }

@@ -1,10 +1,9 @@
-//! Text whose presence, or absence, shows that a run did not do its work.
+//! Regular expressions over a run's output.
 
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::metric::compile;
-
-/// A regular expression to look for in a run's output.
+/// Text whose presence, or absence, shows that a run did not do its work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Pattern(pub String);
@@ -17,7 +16,7 @@ impl Pattern {
 
     /// Fails unless one of `outputs` holds it.
     pub fn expect(&self, outputs: &[&str]) -> Result<(), String> {
-        self.line(outputs)?.map(drop).ok_or_else(|| format!("printed nothing that matches '{}'", self.0))
+        self.line(outputs)?.map(drop).ok_or_else(|| unmatched(&self.0))
     }
 
     /// Fails if one of `outputs` holds it.
@@ -33,4 +32,16 @@ impl Pattern {
             Some(output[start..].lines().next().unwrap_or_default().trim().chars().take(200).collect())
         }))
     }
+}
+
+/// `^` and `$` match at lines, however those end.
+pub(crate) fn compile(regex: &str) -> Result<Regex, String> {
+    RegexBuilder::new(regex).multi_line(true).crlf(true).build().map_err(|error| {
+        let text = error.to_string();
+        format!("the regex is not valid: {}", text.rsplit("error: ").next().unwrap_or(&text))
+    })
+}
+
+pub(crate) fn unmatched(regex: &str) -> String {
+    format!("printed nothing that matches '{regex}'")
 }

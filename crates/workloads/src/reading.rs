@@ -1,0 +1,67 @@
+//! A figure from a run, however it was found.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Which way a metric improves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    /// Such as throughput.
+    Higher,
+    /// Such as time.
+    Lower,
+}
+
+/// One figure from one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    /// The metric's name.
+    pub metric: String,
+    /// Always above zero.
+    pub value: f64,
+    /// The value's unit.
+    pub unit: String,
+    /// Which way it improves.
+    pub better: Better,
+}
+
+impl Reading {
+    /// The time that a run took.
+    pub fn wall_time(time: std::time::Duration) -> Self {
+        Self {
+            metric: "wall time".into(),
+            value: time.as_secs_f64(),
+            unit: "s".into(),
+            better: Better::Lower,
+        }
+    }
+
+    /// One reading for each metric. Repeats within one run are no independent samples, so they become one, their
+    /// geometric mean.
+    pub fn merged(readings: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let (mut rows, mut positions) = (Vec::<(Self, Vec<f64>)>::new(), HashMap::new());
+        for reading in readings {
+            let position =
+                *positions.entry((reading.metric.clone(), reading.unit.clone())).or_insert(rows.len());
+            match rows.get_mut(position) {
+                Some((_, values)) => values.push(reading.value),
+                None => rows.push((reading.clone(), vec![reading.value])),
+            }
+        }
+        let mean = |values: Vec<f64>| match values[..] {
+            [only] => only,
+            _ => (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp(),
+        };
+        rows.into_iter().map(|(first, values)| Self { value: mean(values), ..first }).collect()
+    }
+}
+
+/// Refuses a printed figure that cannot be compared with another.
+pub(crate) fn check_figure(metric: &str, value: f64) -> Result<(), String> {
+    if value > 0.0 && value.is_finite() {
+        return Ok(());
+    }
+    Err(format!("printed {value} for {metric}, and only figures above zero have a ratio"))
+}
