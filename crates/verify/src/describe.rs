@@ -5,9 +5,9 @@ use std::sync::Arc;
 use iced_x86::{Formatter, GasFormatter};
 
 use crate::flow::Trails;
-use crate::image::{Lines, Symbol, SymbolKind};
+use crate::image::{Lines, SymbolKind};
+use crate::output::Escaped;
 use crate::program::{Decoded, Index, Program};
-use crate::report::Escaped;
 use crate::rule::Hit;
 use crate::{Cause, Finding, Step, Waiver};
 
@@ -144,17 +144,17 @@ fn names(program: &Program) -> Vec<Name> {
     let mut names = Vec::new();
     // A plain label inside a function does not rename the rest of it.
     let mut covered = 0;
-    for Symbol { name: text, address, size, kind, global, .. } in &image.symbols {
-        if *kind == SymbolKind::Function || *global || *address >= covered {
-            names.push(name(*address, &String::from_utf8_lossy(text)));
-            covered = covered.max(address.saturating_add(*size));
+    for symbol in &image.symbols {
+        if symbol.kind == SymbolKind::Function || symbol.global || symbol.address >= covered {
+            names.push(name(symbol.address, &String::from_utf8_lossy(symbol.name)));
+            covered = covered.max(symbol.extent().end);
         }
     }
     let mut symbols = image.symbols.iter().peekable();
     covered = 0;
     for start in functions.0.iter().map(|function| code[function.start].ip()) {
         while let Some(symbol) = symbols.next_if(|symbol| symbol.address <= start) {
-            covered = covered.max(symbol.address.saturating_add(symbol.size));
+            covered = covered.max(symbol.extent().end);
         }
         if start >= covered && !image.relocatable {
             names.push(name(start, &format!("sub_{start:x}")));

@@ -3,13 +3,14 @@
 //! Everything is recomputed from the bytes: a thunk is known by its instructions, never by its name, and no
 //! code is shared with the hardener. Where the checker cannot tell, it reports a finding.
 //!
-//! The stages, each of which borrows only from earlier ones:
+//! The stages:
 //!
 //! 1. `input` opens files and archives, and `image` lays each out in one address space.
 //! 2. `program` sets the boundary aside, tells code from data, and finds every way into each instruction.
-//! 3. `idioms` recognises the hardened sequences.
+//! 3. `idioms` recognises the hardened sequences. Some of them are indirect jumps, so `program` consults it.
 //! 4. `local` checks the rules that need only an instruction's neighbours, and `flow` those about paths.
-//! 5. `describe` turns what they hit into findings, and `output` writes those for other programs.
+//!    Both learn from `effect` what an instruction reads, writes and transmits.
+//! 5. `describe` turns what they hit into findings, and `output` writes those out.
 
 mod describe;
 mod effect;

@@ -55,11 +55,15 @@ impl<'a> Cursor<'a> {
 pub(super) fn lead_in(code: &Code, head: Index) -> impl Iterator<Item = Index> {
     std::iter::successors(code.before(head), |&index| code.before(index))
         .take(MOST_FENCES)
-        .take_while(|&index| matches!(code[index].mnemonic(), Mnemonic::Lfence | Mnemonic::Endbr64))
+        .take_while(|&index| code[index].is_lead_in())
 }
 
 pub(super) fn is_near_return(instruction: &Instruction) -> bool {
     matches!(instruction.code(), iced_x86::Code::Retnq | iced_x86::Code::Retnq_imm16)
+}
+
+pub(super) fn is_on_rax(instruction: &Instruction, mnemonic: Mnemonic) -> bool {
+    instruction.mnemonic() == mnemonic && instruction.register(0) == Some(Register::RAX)
 }
 
 /// Whether it is `mnemonic` on the 64-bit word at `segment:(base)`.

@@ -3,7 +3,7 @@
 
 use iced_x86::{Instruction, Mnemonic, Register};
 
-use super::cursor::{Cursor, drops, is_near_return, is_on_word};
+use super::cursor::{Cursor, drops, is_near_return, is_on_rax, is_on_word};
 use super::{Idioms, Role};
 use crate::program::{Code, Decoded, Flow, Index};
 
@@ -14,7 +14,7 @@ const REFILL: u64 = 16;
 
 /// Whether the function at `entry` starts by counting its call.
 pub(crate) fn counts_call(code: &Code, entry: Index) -> bool {
-    let is_prelude = |it: &Instruction| it.is_nop() || it.is_fence() || it.mnemonic() == Mnemonic::Endbr64;
+    let is_prelude = |it: &Instruction| it.is_nop() || it.is_lead_in();
     let counted = || {
         let mut first = code.first_from(entry, is_prelude)?;
         if code[first].flow().is_call() {
@@ -64,24 +64,20 @@ pub(super) fn recognise_thunk(idioms: &mut Idioms, code: &Code, head: Index) -> 
 /// `[pushfq;] push %rax; mov OFFSET,%rax; shift $5,%fs:(%rax)`. Tells whether the flags were saved.
 fn shift(cursor: &mut Cursor, direction: Mnemonic) -> Option<bool> {
     let saves_flags = cursor.take(|save| save.mnemonic() == Mnemonic::Pushfq).is_some();
-    cursor.take(|save| is_on_scratch(save, Mnemonic::Push))?;
+    cursor.take(|save| is_on_rax(save, Mnemonic::Push))?;
     cursor.take(|load| {
-        is_on_scratch(load, Mnemonic::Mov) && load.relative_address().or(load.moved_constant()).is_some()
+        is_on_rax(load, Mnemonic::Mov) && load.relative_address().or(load.moved_constant()).is_some()
     })?;
     cursor.take(|shift| changes_word(shift, direction, SHIFT))?;
     Some(saves_flags)
 }
 
 fn restore(cursor: &mut Cursor, saves_flags: bool) -> Option<()> {
-    cursor.take(|restore| is_on_scratch(restore, Mnemonic::Pop))?;
+    cursor.take(|restore| is_on_rax(restore, Mnemonic::Pop))?;
     if saves_flags {
         cursor.take(|restore| restore.mnemonic() == Mnemonic::Popfq)?;
     }
     Some(())
-}
-
-fn is_on_scratch(instruction: &Instruction, mnemonic: Mnemonic) -> bool {
-    instruction.mnemonic() == mnemonic && instruction.register(0) == Some(Register::RAX)
 }
 
 fn changes_word(instruction: &Instruction, mnemonic: Mnemonic, operand: u64) -> bool {

@@ -51,9 +51,7 @@ pub(super) fn recognise_use(idioms: &mut Idioms, code: &Code, index: Index) {
     else {
         return;
     };
-    let Some(first) =
-        code.first_from(target, |it| matches!(it.mnemonic(), Mnemonic::Lfence | Mnemonic::Endbr64))
-    else {
+    let Some(first) = code.first_from(target, Decoded::is_lead_in) else {
         return;
     };
     if code[index].flow() == Flow::Call {

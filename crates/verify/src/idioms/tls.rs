@@ -5,7 +5,7 @@
 
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
 
-use super::cursor::has_address;
+use super::cursor::{has_address, is_on_rax};
 use super::{Idioms, Role};
 use crate::image::{Image, Slot};
 use crate::program::{Code, Decoded, Flow, Index};
@@ -61,10 +61,6 @@ fn slot<'a>(image: &Image<'a>, instruction: &Instruction) -> Option<Slot<'a>> {
 /// The instruction after `index`, if it `fits` and there is no other way to it.
 fn then(code: &Code, index: Index, fits: impl Fn(&Instruction) -> bool) -> Option<Index> {
     code.after(index).filter(|&next| code.ways(next) == 0 && fits(&code[next]))
-}
-
-fn is_on_rax(instruction: &Instruction, mnemonic: Mnemonic) -> bool {
-    instruction.mnemonic() == mnemonic && instruction.register(0) == Some(Register::RAX)
 }
 
 /// The call of `__tls_get_addr` after the `lea` at `first`: direct, through its slot, or in the large model.

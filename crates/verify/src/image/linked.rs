@@ -90,8 +90,8 @@ fn read_relocations<'a>(
     let symbols = sections.symbols(LE, file, elf::SHT_DYNSYM)?;
     for section in sections.iter().filter(|section| has_flag(section, elf::SHF_ALLOC)) {
         for site in section.relr(LE, file)?.into_iter().flatten() {
-            if let Some(&word) = image.bytes_from(site).first_chunk() {
-                point(image, site, u64::from_le_bytes(word));
+            if let Some(target) = image.word_at(site) {
+                point(image, site, target);
             }
         }
         for relocation in section.rela(LE, file)?.map_or(&[][..], |(relocations, _)| relocations) {

@@ -11,19 +11,21 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 pub(crate) use lines::Lines;
+use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::{LittleEndian, LittleEndian as LE};
 pub(crate) use unwind::Unwind;
 
 use crate::Problem;
 
-type Header = FileHeader64<LittleEndian>;
+type Header = FileHeader64<LE>;
 type Sections<'a> = SectionTable<'a, Header>;
 
 /// Sections whose addresses of code only describe it: nothing branches through them.
 const DESCRIPTIVE: [&str; 5] =
     [".eh_frame", ".gcc_except_table", ".sframe", "__patchable_function_entries", "__mcount_loc"];
+
+const SLIM_OBJECT: Problem = Problem::Intermediate("GCC's link-time form");
 
 /// A section that is loaded, or one of debug information.
 pub(crate) struct Section<'a> {
@@ -129,6 +131,16 @@ impl<'a> Image<'a> {
         self.locate(address).map_or(&[], |(number, offset)| &self.sections[number].bytes[offset..])
     }
 
+    /// The 64-bit word that the file holds at `address`.
+    pub fn word_at(&self, address: u64) -> Option<u64> {
+        self.bytes_from(address).first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    /// Whether `pointer` is certain, or lies where a file with plain addresses would store one.
+    pub fn is_likely(&self, pointer: &Pointer) -> bool {
+        pointer.certain || (self.fixed && pointer.site.is_multiple_of(8))
+    }
+
     pub fn is_executable(&self, address: u64) -> bool {
         self.section_at(address).is_some_and(|section| section.executable)
     }
@@ -162,7 +174,7 @@ impl<'a> Image<'a> {
             }
             // GCC's header is a version of four bytes, and then a byte that is set in a slim object.
             if name.starts_with(b".gnu.lto_.lto.") && bytes.get(4).is_some_and(|&slim| slim != 0) {
-                return Err(Problem::Intermediate("GCC's link-time form"));
+                return Err(SLIM_OBJECT);
             }
             self.has_intermediate_code |= name.starts_with(b".gnu.lto_") || name == b".llvm.lto";
             if name == b".note.gnu.property" {
@@ -184,6 +196,12 @@ impl<'a> Image<'a> {
         let exported = bound && matches!(symbol.st_visibility(), elf::STV_DEFAULT | elf::STV_PROTECTED);
         let global = exported || (bound && self.relocatable) || symbol.st_type() == elf::STT_GNU_IFUNC;
         self.symbols.push(Symbol { name, address, size: symbol.st_size(LE), kind, global, exported });
+    }
+}
+
+impl Symbol<'_> {
+    pub fn extent(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.size)
     }
 }
 

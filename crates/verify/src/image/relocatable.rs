@@ -6,7 +6,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, Rela64};
 use object::read::elf::{Rela, SectionHeader, Sym};
 
-use super::{Image, Pointer, Section, Sections, Slot, has_flag, is_debug};
+use super::{Image, Pointer, SLIM_OBJECT, Section, Sections, Slot, has_flag, is_debug};
 use crate::Problem;
 
 /// Where sections go. Everything stays within reach of a 32-bit displacement.
@@ -38,7 +38,7 @@ pub(super) fn load<'a>(
     for (index, symbol) in table.enumerate() {
         let (name, value) = (table.symbol_name(LE, symbol)?, symbol.st_value(LE));
         if name == b"__gnu_lto_slim" {
-            return Err(Problem::Intermediate("GCC's link-time form"));
+            return Err(SLIM_OBJECT);
         }
         let address = match table.symbol_section(LE, symbol, index)?.and_then(|section| places.get(section.0))
         {

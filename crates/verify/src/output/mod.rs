@@ -1,12 +1,14 @@
-//! Reports as JSON and SARIF. Findings are written one by one, since there may be millions.
+//! Reports as text, JSON and SARIF. Findings are written one by one, since there may be millions.
 
 mod sarif;
+mod text;
 
 use std::io::{self, Write};
 
 use mitigations::policy::Policy;
 pub use sarif::sarif;
 use serde::Serialize;
+pub(crate) use text::Escaped;
 
 use crate::{Error, Finding, Report};
 

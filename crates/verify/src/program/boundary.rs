@@ -149,7 +149,7 @@ impl Boundary {
 /// Whether it loads `__dso_handle`: a word that is null or points to itself.
 fn reads_handle(image: &Image, instruction: &Instruction) -> bool {
     instruction.relative_address().is_some_and(|address| {
-        let word = image.bytes_from(address).first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+        let word = image.word_at(address).unwrap_or(0);
         word == 0 || word == address
     })
 }
@@ -157,8 +157,7 @@ fn reads_handle(image: &Image, instruction: &Instruction) -> bool {
 /// The symbol that the stub at `address` leads to, perhaps by way of a fence and a second stub.
 fn import_behind<'a>(image: &Image<'a>, mut address: u64) -> Option<&'a [u8]> {
     for _ in 0..2 {
-        let first =
-            decode(image, address).iter().take(3).find(|it| !matches!(it.mnemonic(), Endbr64 | Lfence))?;
+        let first = decode(image, address).iter().take(3).find(|it| !it.is_lead_in())?;
         match first.relative_address().and_then(|slot| image.slots.get(&slot)) {
             Some(&Slot::Symbol(name)) => return Some(name),
             _ => address = first.target()?,

@@ -2,8 +2,8 @@
 
 use iced_x86::Instruction;
 
-use super::descent::{Map, Use};
 use super::instruction::{Decoded, Flow, decode};
+use super::map::{Map, Use};
 
 /// The position of an instruction in [`Code::instructions`].
 pub(crate) type Index = usize;

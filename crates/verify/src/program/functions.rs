@@ -53,7 +53,7 @@ impl Functions {
             let Some(start) = code.at(symbol.address) else { continue };
             let function = found.entry(start).or_default();
             if symbol.size > 0 {
-                function.end = function.end.max(Some(symbol.address.saturating_add(symbol.size)));
+                function.end = function.end.max(Some(symbol.extent().end));
             }
             let cold = symbol.name.split(|&byte| byte == b'.').skip(1).any(|part| part == b"cold");
             function.cold |= cold;

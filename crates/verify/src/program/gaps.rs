@@ -3,8 +3,8 @@
 //! Whatever reads as code is taken for code, and checked. Of the rest, a stretch is data if something refers
 //! to it, and a fault otherwise.
 
-use super::descent::{Map, Mark, Use, occupy};
 use super::instruction::{Decoded, Flow, decode};
+use super::map::{Map, Mark, Use, occupy};
 use super::trial::trial;
 use crate::Coverage;
 use crate::image::Image;

@@ -33,6 +33,8 @@ pub(crate) trait Decoded {
     /// Where a direct call or jump goes.
     fn target(&self) -> Option<u64>;
     fn is_fence(&self) -> bool;
+    /// Whether it is a fence or `endbr64`, either of which may stand at the head of a sequence.
+    fn is_lead_in(&self) -> bool;
     fn is_nop(&self) -> bool;
     fn is_trap(&self) -> bool;
     /// Whether assemblers and linkers fill space with it.
@@ -69,6 +71,10 @@ impl Decoded for Instruction {
 
     fn is_fence(&self) -> bool {
         self.mnemonic() == Mnemonic::Lfence
+    }
+
+    fn is_lead_in(&self) -> bool {
+        matches!(self.mnemonic(), Mnemonic::Lfence | Mnemonic::Endbr64)
     }
 
     fn is_nop(&self) -> bool {

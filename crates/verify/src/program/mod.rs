@@ -7,16 +7,15 @@ mod functions;
 mod gaps;
 mod indirect;
 mod instruction;
+mod map;
 mod trial;
-
-use std::ops::Range;
 
 use boundary::Boundary;
 pub(crate) use code::{Code, Index};
-use descent::{Map, Mark, Use};
 use functions::Functions;
 use indirect::Indirect;
 pub(crate) use instruction::{Decoded, Flow};
+use map::{Map, Mark, Use};
 
 use crate::idioms::Idioms;
 use crate::image::{Image, Pointer, Symbol, SymbolKind, Unwind};
@@ -51,7 +50,7 @@ impl<'a> Program<'a> {
         let mut map = hinted_map(image, &unwind, &outside);
         map.claim(boundary.pieces().iter().map(|piece| piece.range.clone()).collect(), Use::Boundary);
         entries.iter().for_each(|&entry| map.descend(entry));
-        map.claim(symbols(image, SymbolKind::Data).map(extent).collect(), Use::Object);
+        map.claim(symbols(image, SymbolKind::Data).map(Symbol::extent).collect(), Use::Object);
         (0..image.sections.len()).for_each(|section| gaps::fill(&mut map, section));
         (0..image.sections.len()).for_each(|section| gaps::settle(&mut map, section, &mut coverage));
 
@@ -113,26 +112,21 @@ impl<'a> Program<'a> {
 /// A map with all that the file's tables say about its executable bytes.
 fn hinted_map<'a>(image: &'a Image, unwind: &Unwind, outside: &[Pointer]) -> Map<'a> {
     let mut map = Map::new(image);
-    let sized = symbols(image, SymbolKind::Function).filter(|symbol| symbol.size > 0).map(extent);
+    let sized = symbols(image, SymbolKind::Function).filter(|symbol| symbol.size > 0).map(Symbol::extent);
     map.declare(sized.chain(unwind.frames.iter().cloned()).collect());
     for symbol in &image.symbols {
         let data = if symbol.kind == SymbolKind::Data { Mark::ACCESSED } else { 0 };
         map.hint(symbol.address, Mark::NAMED | data | if symbol.global { Mark::GLOBAL } else { 0 });
     }
-    let likely = |pointer: &&Pointer| pointer.certain || (image.fixed && pointer.site.is_multiple_of(8));
     image
         .pointers
         .iter()
         .chain(outside)
-        .filter(likely)
+        .filter(|pointer| image.is_likely(pointer))
         .for_each(|pointer| map.hint(pointer.target, Mark::TAKEN));
     map
 }
 
 fn symbols<'a>(image: &'a Image, kind: SymbolKind) -> impl Iterator<Item = &'a Symbol<'a>> {
     image.symbols.iter().filter(move |symbol| symbol.kind == kind)
-}
-
-fn extent(symbol: &Symbol) -> Range<u64> {
-    symbol.address..symbol.address.saturating_add(symbol.size)
 }

@@ -2,9 +2,9 @@
 
 use iced_x86::{Instruction, Mnemonic};
 
-use super::descent::{Map, Mark, Use};
 use super::gaps::{ALIGNMENT, REFERENCED, SHORTEST_TEXT, is_text};
 use super::instruction::{Decoded, decode};
+use super::map::{Map, Mark, Use};
 
 /// Decodes straight on from `start`, to see whether the bytes read as code. Either way, tells how far it got.
 /// `doubtful` asks for more evidence, as data would otherwise pass now and then.

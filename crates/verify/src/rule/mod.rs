@@ -1,12 +1,13 @@
-//! The rules, and the places that break them.
+//! The rules, and the policies that demand each.
+
+mod hits;
 
 use std::fmt;
 use std::str::FromStr;
 
+pub(crate) use hits::{Hit, Hits};
 use mitigations::policy::{Part, Policy};
 use serde::{Serialize, Serializer};
-
-use crate::flow::Trail;
 
 /// One way to break a policy. Its name is stable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -120,7 +121,7 @@ impl Rule {
     }
 
     /// Whether `policy` demands it.
-    pub fn belongs_to(self, policy: &Policy) -> bool {
+    pub(crate) fn belongs_to(self, policy: &Policy) -> bool {
         match self {
             Self::Undecoded => true,
             Self::UnfencedReturn | Self::BranchThroughMemory | Self::UnfencedTarget => {
@@ -165,43 +166,5 @@ impl fmt::Display for Rule {
 impl Serialize for Rule {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
-    }
-}
-
-/// A finding before it is put into words.
-pub(crate) struct Hit {
-    pub rule: Rule,
-    pub address: u64,
-    pub trail: Option<Trail>,
-}
-
-/// Collects the hits of those rules that a policy demands.
-pub(crate) struct Hits {
-    wanted: [bool; Rule::ALL.len()],
-    list: Vec<Hit>,
-}
-
-impl Hits {
-    /// With no policy, every rule is wanted.
-    pub fn new(policy: Option<&Policy>) -> Self {
-        let wanted = Rule::ALL.map(|(rule, ..)| policy.is_none_or(|policy| rule.belongs_to(policy)));
-        Self { wanted, list: Vec::new() }
-    }
-
-    pub fn wants(&self, rule: Rule) -> bool {
-        self.wanted[rule as usize]
-    }
-
-    pub fn add(&mut self, rule: Rule, address: u64, trail: Option<Trail>) {
-        if self.wants(rule) {
-            self.list.push(Hit { rule, address, trail });
-        }
-    }
-
-    /// In order of address, and each rule at most once at an address.
-    pub fn into_sorted(mut self) -> Vec<Hit> {
-        self.list.sort_by_key(|hit| (hit.address, hit.rule));
-        self.list.dedup_by_key(|hit| (hit.address, hit.rule));
-        self.list
     }
 }
