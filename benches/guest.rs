@@ -6,22 +6,22 @@ mod support;
 use std::fs;
 use std::process::{Command, ExitCode};
 
-use support::{SPECTAX, Targets, median, output, seconds};
+use support::{SPECTAX, Targets, arguments, median, output, seconds, shell};
 
 const BOOTS: u32 = 4;
 
 fn main() -> ExitCode {
-    let kernel = std::env::args().skip(1).find(|word| !word.starts_with('-')).expect("name a kernel");
+    let kernel = arguments().into_iter().next().expect("name a kernel");
     let (kernel, folder) = (fs::canonicalize(kernel).unwrap(), tempfile::tempdir().unwrap());
     let in_folder = |program: &str| {
         let mut command = Command::new(program);
         command.current_dir(&folder);
         command
     };
-    output(
-        in_folder("sh")
-            .args(["-c", "cp \"$(command -v busybox)\" reboot && echo reboot | cpio -o -H newc > bare"]),
-    );
+    output(&mut shell(
+        &folder,
+        "cp \"$(command -v busybox)\" reboot && echo reboot | cpio -o -H newc > bare",
+    ));
     let configs =
         "[[config]]\nname = 'a'\n[[config]]\nname = 'b'\nboot = 'x=1'\n[[workload]]\nrun = ['true']";
     fs::write(folder.path().join("study.toml"), format!("rounds = {}\n{configs}", BOOTS / 2)).unwrap();

@@ -8,16 +8,10 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use serde_json::Value;
-use support::{SPECTAX, Targets, median, output, seconds, seconds_and_megabytes};
+use support::{SPECTAX, Targets, median, output, seconds, seconds_and_megabytes, shell, wanted};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const POLICIES: [&str; 4] = ["seses", "lvi", "branch", "strict"];
-
-fn shell(dir: &Path, line: &str) -> Command {
-    let mut command = Command::new("sh");
-    command.current_dir(dir).args(["-c", line]);
-    command
-}
 
 /// Runs every compile command of the build plainly and under each policy, file by file, on both cores.
 fn build(targets: &mut Targets, dir: &Path, cc: &str, cxx: &str) {
@@ -38,12 +32,12 @@ fn build(targets: &mut Targets, dir: &Path, cc: &str, cxx: &str) {
     let time = |entry: &Value| -> Vec<f64> {
         let wrappers = [String::new()]
             .into_iter()
-            .chain(POLICIES.map(|policy| format!("'{SPECTAX}' cc --policy {policy} --")));
+            .chain(POLICIES.map(|policy| format!("\"$SPECTAX\" cc --policy {policy} --")));
         wrappers
             .map(|wrapper| {
                 seconds(
                     &mut shell(
-                        &dir.join(cc),
+                        dir.join(cc),
                         &format!("exec {wrapper} {}", entry["command"].as_str().unwrap()),
                     ),
                     &[0],
@@ -68,7 +62,7 @@ fn verify(targets: &mut Targets, dir: &Path) {
     output(
         shell(
             dir,
-            &format!("'{SPECTAX}' build --policy seses+lvi -- '{ROOT}/examples/programs/build' boringssl"),
+            &format!("\"$SPECTAX\" build --policy seses+lvi -- '{ROOT}/examples/programs/build' boringssl"),
         )
         .env("XDG_CACHE_HOME", dir),
     );
@@ -151,8 +145,6 @@ fn scaling(targets: &mut Targets, dir: &Path) {
 }
 
 fn main() -> ExitCode {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let wanted = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
     let (folder, mut targets) = (tempfile::tempdir().unwrap(), Targets::default());
     if wanted("scaling") {
         scaling(&mut targets, folder.path());

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use serde_json::Value;
-use support::{SPECTAX, Targets, output};
+use support::{Targets, output, run_study};
 
 const TRIALS: usize = 40;
 const RUNS: &str = "60";
@@ -21,16 +21,7 @@ fn ours(dir: &Path, steps: [u32; 2], drift: f64) -> [f64; 3] {
         .zip(["first", "second"])
         .map(|(steps, name)| format!("[[config]]\nname = '{name}'\nenv.STEPS = {steps}\n"));
     let study = String::from_iter(configs) + &format!("[[workload]]\nrun = 'exec ./spin $STEPS {drift}'\n");
-    fs::write(dir.join("study.toml"), study).unwrap();
-    let json = output(Command::new(SPECTAX).current_dir(dir).args([
-        "run",
-        "study.toml",
-        "--rounds",
-        RUNS,
-        "--format",
-        "json",
-    ]));
-    let report: Value = serde_json::from_str(&json).unwrap();
+    let report = run_study(dir, &study, &["--rounds", RUNS]);
     ["ratio", "low", "high"].map(|key| report["configs"][1]["results"][0][key].as_f64().unwrap())
 }
 

@@ -3,13 +3,13 @@
 
 mod support;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use study::results::{Conditions, Reader, Record};
-use support::{SPECTAX, Targets, median, output, seconds, seconds_and_megabytes};
+use support::{SPECTAX, Targets, median, run_study, seconds, seconds_and_megabytes};
 
 const TRIALS: usize = 7;
 
@@ -48,19 +48,8 @@ fn stretch(real: &Path, path: &Path, samples: usize) {
 fn report(targets: &mut Targets) {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
-    fs::write(
-        path("study.toml"),
-        "config = [{ name = 'a' }, { name = 'b', env.B = 1 }]\nworkload = [{ run = 'true' }]\n",
-    )
-    .unwrap();
-    output(Command::new(SPECTAX).current_dir(&folder).args([
-        "run",
-        "study.toml",
-        "--rounds",
-        "1",
-        "--out",
-        "real.jsonl",
-    ]));
+    let study = "config = [{ name = 'a' }, { name = 'b', env.B = 1 }]\nworkload = [{ run = 'true' }]\n";
+    run_study(folder.path(), study, &["--rounds", "1", "--out", "real.jsonl"]);
     let files = [100_000, 1_000_000].map(|samples| {
         let file = path(&format!("{samples}.jsonl"));
         stretch(&path("real.jsonl"), &file, samples);

@@ -5,16 +5,16 @@ mod support;
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use serde_json::Value;
-use support::{SPECTAX, Targets, median, output};
+use support::{Targets, median, output, run_study, shell, wanted};
 
 const TRIALS: usize = 15;
 const TOLERANCE: f64 = 0.15;
 
-fn shell(line: &str) -> String {
-    output(Command::new("sh").args(["-c", line]).env("SPECTAX", SPECTAX).env("LC_ALL", "C"))
+fn printed_by(line: &str) -> String {
+    output(shell(".", line).env("LC_ALL", "C"))
 }
 
 /// The number before `unit`.
@@ -40,8 +40,9 @@ fn beside_perf(targets: &mut Targets) {
         ("memory-copy", "MB/s", 512, "mem memcpy -f default -s 256MB -l 16", "GB/sec", gibibytes),
     ] {
         let budget = format!("SPECTAX_THREADS=1 SPECTAX_MILLISECONDS=300 SPECTAX_BYTES={}", bytes << 20);
-        let ours = || figure(&shell(&format!("{budget} taskset -c 0 \"$SPECTAX\" builtin {name}")), unit);
-        let theirs = || figure(&shell(&format!("taskset -c 0 perf bench {perf}")), their_unit) * factor;
+        let ours =
+            || figure(&printed_by(&format!("{budget} taskset -c 0 \"$SPECTAX\" builtin {name}")), unit);
+        let theirs = || figure(&printed_by(&format!("taskset -c 0 perf bench {perf}")), their_unit) * factor;
         let trial = |turn: usize| {
             let first = (!turn.is_multiple_of(2)).then(theirs);
             (ours(), first.unwrap_or_else(theirs))
@@ -56,14 +57,9 @@ fn beside_perf(targets: &mut Targets) {
 fn run(folder: &Path, rounds: usize, workloads: &str) -> (Value, Vec<Value>) {
     let folder = tempfile::tempdir_in(folder).unwrap();
     let study = format!("rounds = {rounds}\nconfig = [{{ name = 'a' }}]\nworkload = [{workloads}]\n");
-    fs::write(folder.path().join("study.toml"), study).unwrap();
-    let arguments = ["run", "study.toml", "--out", "out.jsonl", "--format", "json"];
-    let report = output(Command::new(SPECTAX).current_dir(&folder).args(arguments));
+    let report = run_study(folder.path(), &study, &["--out", "out.jsonl"]);
     let records = fs::read_to_string(folder.path().join("out.jsonl")).unwrap();
-    (
-        serde_json::from_str(&report).unwrap(),
-        records.lines().map(|line| serde_json::from_str(line).unwrap()).collect(),
-    )
+    (report, records.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
 }
 
 fn beside_fio(targets: &mut Targets, folder: &Path) {
@@ -90,7 +86,7 @@ fn quick(targets: &mut Targets, folder: &Path) {
 }
 
 fn all(folder: &Path) {
-    let listed: Value = serde_json::from_str(&shell("\"$SPECTAX\" list --format json")).unwrap();
+    let listed: Value = serde_json::from_str(&printed_by("\"$SPECTAX\" list --format json")).unwrap();
     for workload in listed["workloads"].as_array().unwrap() {
         let name = workload["name"].as_str().unwrap();
         if let Some(why) = workload["reason"].as_str() {
@@ -109,8 +105,6 @@ fn all(folder: &Path) {
 }
 
 fn main() -> ExitCode {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let wanted = |part: &str| words.is_empty() || words.iter().any(|word| word == part);
     let (mut targets, folder) = (Targets::default(), Path::new(env!("CARGO_TARGET_TMPDIR")));
     if wanted("agreement") {
         beside_perf(&mut targets);

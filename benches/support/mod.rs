@@ -1,10 +1,37 @@
 //! What the benchmarks share.
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 
 pub const SPECTAX: &str = env!("CARGO_BIN_EXE_spectax");
+
+/// The benchmark's arguments, without Cargo's options.
+pub fn arguments() -> Vec<String> {
+    std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect()
+}
+
+/// Whether the arguments choose that part of the benchmark. None at all choose every part.
+pub fn wanted(part: &str) -> bool {
+    let chosen = arguments();
+    chosen.is_empty() || chosen.iter().any(|word| word == part)
+}
+
+/// A shell command in `dir`, with the program under test in `$SPECTAX`.
+pub fn shell(dir: impl AsRef<Path>, line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.current_dir(dir).args(["-c", line]).env("SPECTAX", SPECTAX);
+    command
+}
+
+/// Runs a study in `dir`, and returns its report.
+pub fn run_study(dir: &Path, study: &str, options: &[&str]) -> serde_json::Value {
+    std::fs::write(dir.join("study.toml"), study).unwrap();
+    let mut command = Command::new(SPECTAX);
+    command.current_dir(dir).args(["run", "study.toml", "--format", "json"]).args(options);
+    serde_json::from_str(&output(&mut command)).unwrap()
+}
 
 /// Runs a command that must succeed, and returns its output.
 pub fn output(command: &mut Command) -> String {

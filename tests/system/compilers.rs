@@ -1,4 +1,4 @@
-//! Studies with both compilers, and on real code.
+//! Studies that build their workloads, with both compilers.
 
 use crate::support::{RUN, Sandbox, named, statuses};
 
@@ -52,4 +52,31 @@ fn a_build_that_ignores_its_compiler_is_not_applied() {
             ["verified", "not-applied"]
         );
     }
+}
+
+#[test]
+fn google_benchmark_is_read_in_each_of_its_formats() {
+    let workload = |format| {
+        format!(
+            "{{ name = '{format}', parser = 'gbench', binary = 'b', build = 'c++ $CXXFLAGS -O2 $STUDY_DIR/b.cc -lbenchmark -o b', \
+             run = './b --benchmark_min_time=0.001 --benchmark_repetitions=2 --benchmark_format={format}' }}"
+        )
+    };
+    let sandbox = Sandbox::with_study(&format!(
+        "rounds = 1\nconfig = [{{ name = 'plain' }}, {{ name = 'lvi', harden = 'lvi' }}]\nworkload = [{}]",
+        ["json", "csv", "console"].map(workload).join(",")
+    ));
+    sandbox.write(
+        "b.cc",
+        "#include <benchmark/benchmark.h>\n#include <string>\n\
+         static void copy(benchmark::State &s) { for (auto _ : s) benchmark::DoNotOptimize(std::string(s.range(0), 'x')); }\n\
+         BENCHMARK(copy)->Arg(8)->Arg(800);\nBENCHMARK_MAIN();\n",
+    );
+    let report = sandbox.spectax(RUN).exits(0).json();
+    assert_eq!(statuses(&report), ["verified"; 2]);
+    let rows = named(&report["configs"], "lvi")["results"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| row["metric"].as_str().unwrap())),
+        ["copy/8", "copy/800"].repeat(3)
+    );
 }

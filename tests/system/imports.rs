@@ -1,30 +1,31 @@
 //! Other tools' results: other people's files, and the output of the tools themselves.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
+use workloads::Parser;
+
+use crate::shared;
 use crate::support::{Sandbox, named};
 
-fn shared() -> PathBuf {
-    Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("results")
-}
-
 fn report(arguments: &str) -> serde_json::Value {
-    let line = format!("cd '{}' && spectax report --format json {arguments}", shared().display());
+    let line =
+        format!("cd '{}' && spectax report --format json {arguments}", shared::folder("results").display());
     Sandbox::new().sh(&line).exits(0).json()
 }
 
 #[test]
 #[ignore = "needs SPECTAX_SHARED"]
 fn every_published_file_opens_in_every_format() {
-    let sources = fs::read_to_string(shared().join("SOURCES.tsv")).unwrap();
-    let files = Vec::from_iter(sources.lines().skip(1).filter_map(|line| line.split('\t').next()));
+    let files = shared::sources("results");
     assert!(files.len() > 10);
-    for file in files {
+    for (file, _) in &files {
         assert!(report(file)["configs"][0]["results"][0]["value"].as_f64().unwrap() > 0.0, "{file}");
         for format in ["text", "html", "markdown", "csv", "svg", "benchstat", "phoronix"] {
             let text = Sandbox::new()
-                .spectax(&format!("report '{}' --format {format}", shared().join(file).display()))
+                .spectax(&format!(
+                    "report '{}' --format {format}",
+                    shared::folder("results").join(file).display()
+                ))
                 .exits(0)
                 .stdout;
             assert!(
@@ -61,6 +62,23 @@ fn phoronixs_failures_are_named_and_left_out_of_both_means() {
     };
     assert_eq!(report["failures"].as_array().unwrap().len(), 7 + 19);
     assert!(counted(0) == counted(1) && counted(0) > 50);
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn published_output_of_bssl_and_google_benchmark_is_parsed() {
+    let folder = shared::folder("results");
+    let read = |parser: Parser, name| parser.read(&fs::read_to_string(folder.join(name)).unwrap()).unwrap();
+    let rates = read(Parser::Bssl, "bssl-speed-aes-gcm.txt");
+    assert_eq!((rates.len(), rates[0].value.round()), (6, 4_766_800.0));
+    let times = read(Parser::Gbench, "gbench-2018-repetitions.json");
+    assert!(
+        times.iter().all(|time| time.metric.ends_with("/manual_time"))
+            && (18e3..20e3).contains(&times[0].value)
+    );
+    let [auto, off] = ["gbench-csv-haswell-auto.csv", "gbench-csv-haswell-off.csv"]
+        .map(|name| read(Parser::Gbench, name)[0].value);
+    assert_eq!((off / auto * 1000.0).round(), 131.0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests that need more than Rust and a C compiler. `scripts/system-tests` installs it; without it they fail.
 
 mod build_systems;
+mod captures;
 mod compilers;
 mod guest;
 #[path = "../hardening/mod.rs"]
@@ -10,6 +11,7 @@ mod machine;
 mod manual;
 mod monitoring;
 mod page;
+mod project;
 mod real_code;
 mod reboots;
 mod release;
@@ -17,6 +19,7 @@ mod shared;
 #[path = "../support/mod.rs"]
 mod support;
 mod sysctl;
+mod toolchains;
 mod verify;
 mod workloads;
 

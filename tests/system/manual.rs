@@ -40,7 +40,7 @@ struct Block {
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let all = docs.chain([Path::new(ROOT).join("README.md")]);
-    all.filter(|path| path.exists() && path.extension().is_some_and(|extension| extension == "md")).collect()
+    all.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
 
 fn blocks(page: &Path) -> Vec<Block> {

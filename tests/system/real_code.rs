@@ -1,6 +1,6 @@
 //! Real programs, hardened: they must compute what the plain builds do, and verify clean.
 
-use crate::support::{RUN, Sandbox, named, statuses};
+use crate::support::Sandbox;
 
 const COMPILERS: [&str; 2] = ["gcc", "clang-19"];
 
@@ -60,31 +60,4 @@ fn the_seses_preset_wants_a_boringssl_tree_and_adds_clangs_pass() {
     let plan = sandbox
         .spectax("plan --preset seses --source $($ROOT/examples/sources/locate boring-sys)/deps/boringssl");
     plan.exits(0).says("hardened by seses+skip-invariant").says("clang -mseses").says("DES-EDE3");
-}
-
-#[test]
-fn google_benchmark_is_read_in_each_of_its_formats() {
-    let workload = |format| {
-        format!(
-            "{{ name = '{format}', parser = 'gbench', binary = 'b', build = 'c++ $CXXFLAGS -O2 $STUDY_DIR/b.cc -lbenchmark -o b', \
-             run = './b --benchmark_min_time=0.001 --benchmark_repetitions=2 --benchmark_format={format}' }}"
-        )
-    };
-    let sandbox = Sandbox::with_study(&format!(
-        "rounds = 1\nconfig = [{{ name = 'plain' }}, {{ name = 'lvi', harden = 'lvi' }}]\nworkload = [{}]",
-        ["json", "csv", "console"].map(workload).join(",")
-    ));
-    sandbox.write(
-        "b.cc",
-        "#include <benchmark/benchmark.h>\n#include <string>\n\
-         static void copy(benchmark::State &s) { for (auto _ : s) benchmark::DoNotOptimize(std::string(s.range(0), 'x')); }\n\
-         BENCHMARK(copy)->Arg(8)->Arg(800);\nBENCHMARK_MAIN();\n",
-    );
-    let report = sandbox.spectax(RUN).exits(0).json();
-    assert_eq!(statuses(&report), ["verified"; 2]);
-    let rows = named(&report["configs"], "lvi")["results"].as_array().unwrap();
-    assert_eq!(
-        Vec::from_iter(rows.iter().map(|row| row["metric"].as_str().unwrap())),
-        ["copy/8", "copy/800"].repeat(3)
-    );
 }

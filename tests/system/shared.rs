@@ -1,120 +1,16 @@
-//! Checks against other people's files, which are no part of the project. `.ci/run` says where they are.
+//! Other people's files, which are no part of the project. `.ci/run` says where they are.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use workloads::Parser;
-
-use crate::support::Sandbox;
-
-/// The state that a text must give, by rules far cruder than the product's, and so independent of them.
-fn expected(raw: &str) -> &'static str {
-    let has = |words: &[&str]| words.iter().any(|word| raw.contains(word));
-    if raw == "Not affected" {
-        "not-affected"
-    } else if raw.starts_with("Unknown") {
-        "unknown"
-    } else if has(&["attempted, no microcode", "RET, no microcode"]) {
-        "partial"
-    } else if raw.starts_with("Vulnerable") || raw == "KVM: Vulnerable" {
-        "vulnerable"
-    } else if has(&["vulnerable", "Vulnerable", "via prctl", "but not"]) {
-        "partial"
-    } else {
-        "mitigated"
-    }
+/// The folder `captures` or `results`.
+pub fn folder(name: &str) -> PathBuf {
+    Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join(name)
 }
 
-#[test]
-#[ignore = "needs SPECTAX_SHARED"]
-fn every_linux_capture_reads_correctly() {
-    let folder = Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("captures");
-    let sources = fs::read_to_string(folder.join("SOURCES.tsv")).unwrap();
-    let rows = sources.lines().skip(1).map(|line| Vec::from_iter(line.split('\t')));
-    let captures: Vec<_> =
-        rows.filter(|row| row[1] != "speccontrol").map(|row| folder.join(row[0])).collect();
-    assert!(captures.len() > 30);
-    for path in captures {
-        let text = fs::read_to_string(&path).unwrap();
-        let status = Sandbox::new()
-            .spectax(&format!("status --format json --from '{}'", path.display()))
-            .exits(0)
-            .json();
-        let found = status["vulnerabilities"].as_array().unwrap();
-
-        let in_tree = |line: &&str| {
-            text.starts_with("Vulnerabilities:") && line.starts_with("  ") && !line.starts_with("   ")
-        };
-        let marked = |line: &&str| {
-            ["vulnerabilities/", "Vulnerability ", "Security:", "  + "].iter().any(|mark| line.contains(mark))
-        };
-        assert_eq!(
-            found.len(),
-            text.lines().filter(|line| in_tree(line) || marked(line)).count(),
-            "{}",
-            path.display()
-        );
-        let squeeze = |text: &str| String::from_iter(text.split_whitespace());
-        for flaw in found {
-            let raw = flaw["raw"].as_str().unwrap();
-            assert!(squeeze(&text).contains(&squeeze(raw)) && flaw["cves"].is_array());
-            assert_eq!(flaw["state"], expected(raw), "{}: {flaw}", path.display());
-        }
-    }
-}
-
-#[test]
-#[ignore = "needs SPECTAX_SHARED"]
-fn every_windows_capture_reads_correctly() {
-    let folder = Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("captures");
-    let sources = fs::read_to_string(folder.join("SOURCES.tsv")).unwrap();
-    // Model-labelled, from each capture's own sentences.
-    let wanted = [
-        (
-            "speccontrol-intel-1.txt",
-            "l1tf=not-affected mds=not-affected meltdown=not-affected mmio_stale_data=vulnerable \
-             spec_store_bypass=vulnerable spectre_v2=mitigated",
-        ),
-        (
-            "speccontrol-intel-2.txt",
-            "l1tf=mitigated meltdown=mitigated spec_store_bypass=vulnerable spectre_v2=mitigated",
-        ),
-    ];
-    assert_eq!(sources.matches("\tspeccontrol\t").count(), wanted.len());
-    for (name, states) in wanted {
-        let (sandbox, text) = (Sandbox::new(), fs::read_to_string(folder.join(name)).unwrap());
-        let (sentences, properties) = text.split_at(text.find("BTIHardwarePresent").unwrap());
-        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-        let saved = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
-        for form in [text.as_bytes(), sentences.as_bytes(), properties.as_bytes(), &saved] {
-            sandbox.write("capture", form);
-            let status = sandbox.spectax("status --format json --from capture").exits(0).json();
-            let flaws = status["vulnerabilities"].as_array().unwrap().iter();
-            let found = Vec::from_iter(
-                flaws.map(|flaw| format!("{}={}", flaw["name"], flaw["state"]).replace('"', "")),
-            );
-            assert_eq!(
-                (found.join(" ").as_str(), status["os"].as_str()),
-                (states, Some("Windows")),
-                "{name}"
-            );
-        }
-    }
-}
-
-#[test]
-#[ignore = "needs SPECTAX_SHARED"]
-fn real_output_of_both_tools_is_parsed() {
-    let folder = Path::new(&std::env::var("SPECTAX_SHARED").unwrap()).join("results");
-    let read = |parser: Parser, name| parser.read(&fs::read_to_string(folder.join(name)).unwrap()).unwrap();
-    let rates = read(Parser::Bssl, "bssl-speed-aes-gcm.txt");
-    assert_eq!((rates.len(), rates[0].value.round()), (6, 4_766_800.0));
-    let times = read(Parser::Gbench, "gbench-2018-repetitions.json");
-    assert!(
-        times.iter().all(|time| time.metric.ends_with("/manual_time"))
-            && (18e3..20e3).contains(&times[0].value)
-    );
-    let [auto, off] = ["gbench-csv-haswell-auto.csv", "gbench-csv-haswell-off.csv"]
-        .map(|name| read(Parser::Gbench, name)[0].value);
-    assert_eq!((off / auto * 1000.0).round(), 131.0);
+/// The name and the kind of each file in that folder.
+pub fn sources(name: &str) -> Vec<(String, String)> {
+    let table = fs::read_to_string(folder(name).join("SOURCES.tsv")).unwrap();
+    let rows = table.lines().skip(1).map(|line| Vec::from_iter(line.split('\t')));
+    rows.map(|row| (row[0].to_owned(), row[1].to_owned())).collect()
 }

@@ -1,10 +1,8 @@
 //! The verifier on the output of Clang and LLD.
 
-use std::fs;
-use std::process::Command;
-
-use tempfile::TempDir;
 use verify::{Cause, Options, Report};
+
+use crate::support::Sandbox;
 
 const PROGRAM: &str = include_str!("../../crates/verify/tests/checks/program.c");
 const FORMS: [&str; 5] =
@@ -12,12 +10,10 @@ const FORMS: [&str; 5] =
 
 /// Builds `source`, which is C unless `flags` say otherwise, and checks the result.
 fn check(source: &str, flags: &str, policy: &str) -> Report {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("p.c"), source).unwrap();
-    let script = format!("$(command -v clang-19 || echo clang) -O2 {flags} p.c -o p");
-    let built = Command::new("sh").args(["-c", &script]).current_dir(&folder).output().unwrap();
-    assert!(built.status.success(), "{script}: {}", String::from_utf8_lossy(&built.stderr));
-    verify::check(&folder.path().join("p"), &policy.parse().unwrap(), &Options::default()).unwrap()
+    let sandbox = Sandbox::new();
+    sandbox.write("p.c", source);
+    sandbox.sh(&format!("clang-19 -O2 {flags} p.c -o p")).exits(0);
+    verify::check(&sandbox.path("p"), &policy.parse().unwrap(), &Options::default()).unwrap()
 }
 
 fn lines(report: &Report) -> Vec<String> {

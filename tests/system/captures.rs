@@ -1,0 +1,100 @@
+//! Captures of other people's machines.
+
+use std::fs;
+
+use crate::shared;
+use crate::support::Sandbox;
+
+/// The kind of a capture of Windows.
+const WINDOWS: &str = "speccontrol";
+
+/// The state that a text must give, by rules far cruder than the product's, and so independent of them.
+fn expected(raw: &str) -> &'static str {
+    let has = |words: &[&str]| words.iter().any(|word| raw.contains(word));
+    if raw == "Not affected" {
+        "not-affected"
+    } else if raw.starts_with("Unknown") {
+        "unknown"
+    } else if has(&["attempted, no microcode", "RET, no microcode"]) {
+        "partial"
+    } else if raw.starts_with("Vulnerable") || raw == "KVM: Vulnerable" {
+        "vulnerable"
+    } else if has(&["vulnerable", "Vulnerable", "via prctl", "but not"]) {
+        "partial"
+    } else {
+        "mitigated"
+    }
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn every_linux_capture_reads_correctly() {
+    let sources = shared::sources("captures").into_iter().filter(|(_, kind)| kind != WINDOWS);
+    let captures = Vec::from_iter(sources.map(|(name, _)| shared::folder("captures").join(name)));
+    assert!(captures.len() > 30);
+    for path in captures {
+        let text = fs::read_to_string(&path).unwrap();
+        let status = Sandbox::new()
+            .spectax(&format!("status --format json --from '{}'", path.display()))
+            .exits(0)
+            .json();
+        let found = status["vulnerabilities"].as_array().unwrap();
+
+        let in_tree = |line: &&str| {
+            text.starts_with("Vulnerabilities:") && line.starts_with("  ") && !line.starts_with("   ")
+        };
+        let marked = |line: &&str| {
+            ["vulnerabilities/", "Vulnerability ", "Security:", "  + "].iter().any(|mark| line.contains(mark))
+        };
+        assert_eq!(
+            found.len(),
+            text.lines().filter(|line| in_tree(line) || marked(line)).count(),
+            "{}",
+            path.display()
+        );
+        let squeeze = |text: &str| String::from_iter(text.split_whitespace());
+        for flaw in found {
+            let raw = flaw["raw"].as_str().unwrap();
+            assert!(squeeze(&text).contains(&squeeze(raw)) && flaw["cves"].is_array());
+            assert_eq!(flaw["state"], expected(raw), "{}: {flaw}", path.display());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs SPECTAX_SHARED"]
+fn every_windows_capture_reads_correctly() {
+    // Model-labelled, from each capture's own sentences.
+    let wanted = [
+        (
+            "speccontrol-intel-1.txt",
+            "l1tf=not-affected mds=not-affected meltdown=not-affected mmio_stale_data=vulnerable \
+             spec_store_bypass=vulnerable spectre_v2=mitigated",
+        ),
+        (
+            "speccontrol-intel-2.txt",
+            "l1tf=mitigated meltdown=mitigated spec_store_bypass=vulnerable spectre_v2=mitigated",
+        ),
+    ];
+    assert_eq!(shared::sources("captures").iter().filter(|(_, kind)| kind == WINDOWS).count(), wanted.len());
+    for (name, states) in wanted {
+        let (sandbox, text) =
+            (Sandbox::new(), fs::read_to_string(shared::folder("captures").join(name)).unwrap());
+        let (sentences, properties) = text.split_at(text.find("BTIHardwarePresent").unwrap());
+        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let saved = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
+        for form in [text.as_bytes(), sentences.as_bytes(), properties.as_bytes(), &saved] {
+            sandbox.write("capture", form);
+            let status = sandbox.spectax("status --format json --from capture").exits(0).json();
+            let flaws = status["vulnerabilities"].as_array().unwrap().iter();
+            let found = Vec::from_iter(
+                flaws.map(|flaw| format!("{}={}", flaw["name"], flaw["state"]).replace('"', "")),
+            );
+            assert_eq!(
+                (found.join(" ").as_str(), status["os"].as_str()),
+                (states, Some("Windows")),
+                "{name}"
+            );
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Hardening keeps what toolchains offer: exceptions, debugging, calling conventions and link-time optimisation.
+
+use crate::TOOLS;
+use crate::hardening::POLICIES;
+use crate::project::project;
+use crate::support::Sandbox;
+
+#[test]
+fn exceptions_and_backtraces_work_under_every_policy() {
+    let sandbox = project();
+    for (index, policy) in POLICIES.iter().enumerate() {
+        for (turn, tools) in TOOLS.iter().enumerate().filter(|(turn, _)| turn % 2 == index % 2) {
+            sandbox.passes(
+                policy,
+                &format!(
+                    "{tools} {} main.cpp twice.c two.S -lstdc++",
+                    ["-O2", "-O0", "-Os -fPIC"][(index + turn) % 3]
+                ),
+            );
+        }
+    }
+}
+
+#[test]
+fn gdb_finds_lines_values_and_callers() {
+    let sandbox = project();
+    for (cc, policy) in [("gcc", "seses+retpoline"), ("clang-19", "strict"), ("gcc", "call-depth")] {
+        sandbox.passes(policy, &format!("{cc} -g main.cpp twice.c two.S -lstdc++"));
+        let session = sandbox.sh(
+            "gdb -nx -batch -ex 'break two' -ex 'break twice' -ex run -ex continue -ex backtrace ./program",
+        );
+        session
+            .exits(0)
+            .says("two () at two.S:3")
+            .says("twice (x=2) at twice.c:2")
+            .says("main () at main.cpp:24");
+    }
+}
+
+#[test]
+fn registers_that_a_convention_preserves_are_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "p.c",
+        "volatile long input = 3, sink;\nstatic void plain(void) { sink = 0; }\nvoid (*volatile pointer)(void) = plain;\n\
+         __attribute__((preserve_all, noinline)) void keeps(int n) { switch (n) { case 0: sink = 1; break; case 1: sink += 2; break;\n\
+         case 2: pointer(); break; case 3: sink = 9 / input; break; case 4: sink ^= 5; } }\n\
+         int main(void) { long a = input, b = input, c = input, d = input, e = input, f = input, g = input, h = input, i = input;\n\
+         for (int n = 0; n < input + 2; n++) keeps(n);\n return a + b + c + d + e + f + g + h + i != 27; }\n",
+    );
+    POLICIES.iter().for_each(|policy| sandbox.passes(policy, "clang-19 -O2 -fno-pic -no-pie p.c"));
+}
+
+#[test]
+fn bitcode_never_reaches_the_linker_unhardened() {
+    let sandbox = project();
+    sandbox.sh("clang-19 -flto -c twice.c && ar rc libtwice.a twice.o && ar rcT thin.a twice.o").exits(0);
+    for input in
+        ["twice.o", "libtwice.a", "thin.a", "-L. -ltwice", "-L . -l:libtwice.a", "-Wl,--as-needed,libtwice.a"]
+    {
+        sandbox
+            .spectax(&format!("cc --policy seses -- clang++-19 -flto -fuse-ld=lld-19 main.cpp two.S {input}"))
+            .exits(2)
+            .says("LLVM bitcode");
+    }
+}
+
+#[test]
+fn clangs_own_ways_draw_no_warning() {
+    let sandbox = project();
+    sandbox.write("m.cppm", "export module m;\nexport int load(int *p) { return *p; }\n");
+    for arguments in [
+        "-std=c++20 -c -o x.o -- main.cpp",
+        "-flto -fwhole-program-vtables -fvisibility=hidden -c main.cpp",
+        "-O2 -fembed-bitcode -c main.cpp",
+        "-std=c++20 -S m.cppm && grep lfence m.s",
+    ] {
+        assert_eq!(
+            sandbox.spectax(&format!("cc --policy strict -- clang++-19 {arguments}")).exits(0).stderr,
+            ""
+        );
+    }
+}
