@@ -1,4 +1,4 @@
-//! The recipes, against the real tools. `benches/workloads.rs` runs those whose tools are large.
+//! The shipped workloads, against real tools and limits. `benches/workloads.rs` runs those whose tools are large.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -90,6 +90,14 @@ fn stressors_give_their_rows() {
     let names = ["stress-ng-switch", "stress-ng-futex", "stress-ng-fork", "stress-ng-mmap"];
     let report = study(&names, "").spectax(RUN).exits(0).json();
     assert_eq!(names.map(|name| metrics(&report, name).join(" ")), ["switch", "futex", "fork", "mmap"]);
+}
+
+/// The address space holds two stacks of a gibibyte, so the third thread is refused.
+#[test]
+fn a_built_in_that_gets_only_some_of_its_threads_says_so() {
+    let limits = "ulimit -v 2900000 && RUST_MIN_STACK=1073741824 SPECTAX_THREADS=8";
+    let ran = Sandbox::new().sh(&format!("{limits} timeout 60 spectax builtin n-queens"));
+    ran.exits(2).says("cannot start 8 threads");
 }
 
 #[test]

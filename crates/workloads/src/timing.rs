@@ -50,8 +50,12 @@ pub(crate) fn together<State>(
     prepare: impl Fn(usize) -> io::Result<State> + Sync,
     work: impl Fn(&mut State, Instant) -> io::Result<f64> + Sync,
 ) -> io::Result<f64> {
-    let (barrier, start) = (Barrier::new(threads), OnceLock::new());
+    let (all_exist, barrier, start) = (OnceLock::<bool>::new(), Barrier::new(threads), OnceLock::new());
     let share = |index| {
+        // The barrier would wait for ever for a thread that the system refused.
+        if !all_exist.wait() {
+            return Ok(0.0);
+        }
         let state = prepare(index);
         barrier.wait();
         let start = *start.get_or_init(Instant::now);
@@ -64,8 +68,11 @@ pub(crate) fn together<State>(
         rate.map(|(rate, _)| rate)
     };
     thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|index| scope.spawn(move || share(index))).collect();
-        workers.into_iter().map(join).sum()
+        let spawn = |index| thread::Builder::new().spawn_scoped(scope, move || share(index));
+        let workers: io::Result<Vec<_>> = (0..threads).map(spawn).collect();
+        all_exist.get_or_init(|| workers.is_ok());
+        let refused = |error| io::Error::other(format!("cannot start {threads} threads: {error}"));
+        workers.map_err(refused)?.into_iter().map(join).sum()
     })
 }
 
