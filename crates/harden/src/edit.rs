@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::Error;
-use crate::program::{Address, OWN_LABEL, Program, Role};
+use crate::program::{Address, OWN_LABEL, Program, Role, past_prefixes};
+use crate::spelling::mnemonic;
 use crate::text::{Emission, Kind};
 
 /// How new statements are set into the text.
@@ -120,6 +121,16 @@ impl<'a> Edits<'a> {
                 None => self.before(index, text),
             },
         }
+    }
+
+    /// Runs `text` only where the conditional jump at `index` is taken. It ends by a jump to `target`, or else to
+    /// the jump's own. The condition is turned round, so that this way is the one that runs on.
+    pub fn on_taken_edge(&mut self, index: usize, text: &str, target: Option<&str>) {
+        let (inst, [on]) = (&self.program.insts[index], self.labels());
+        let mut opposite = inst.code;
+        opposite.negate_condition_code();
+        let target = target.unwrap_or(past_prefixes(self.program.source.text_of(inst.last)).1);
+        self.replace(index, &format!("{} {on}\n{text}jmp {target}\n{on}:", mnemonic(&opposite)));
     }
 
     pub fn replace(&mut self, index: usize, text: &str) {

@@ -12,6 +12,7 @@ mod edit;
 mod flow;
 mod passes;
 mod program;
+mod spelling;
 mod text;
 pub mod wrapper;
 
@@ -33,7 +34,7 @@ pub struct Options {
     pub policy: Policy,
     /// Functions to leave as they are, with the parts and clones that a compiler makes of them.
     pub exempt: Vec<String>,
-    /// Whether the wrapper may add compiler options that make fenced code faster.
+    /// Whether to make fenced code faster by compiler options, and by running loads ahead of their branches.
     pub tune: bool,
 }
 
@@ -87,7 +88,7 @@ fn rewrite(
     layout: Layout,
 ) -> Result<Option<String>, Error> {
     let mut text = Cow::Borrowed(original);
-    let mut passes = passes::for_policy(&options.policy).into_iter().peekable();
+    let mut passes = passes::for_options(options).into_iter().peekable();
     let mut changed = false;
     while passes.peek().is_some() {
         let source = Source::new(&text, name, assembler.starts_in_intel_syntax());

@@ -40,6 +40,11 @@ impl Step {
             | if self.moves_stack && before & GUESSED != 0 { MOVED_STACK } else { 0 }
     }
 
+    /// The same, once a register holds what it loads.
+    pub fn without_load(self) -> Self {
+        Self { exposes: 0, loads: false, ..self }
+    }
+
     /// What must be certain before it, for `after` to be certain afterwards. `None` if nothing is enough.
     pub fn backward(&self, after: Doubt) -> Option<Doubt> {
         if self.settles {
@@ -49,6 +54,14 @@ impl Step {
         let guess = if self.moves_stack && after & MOVED_STACK != 0 { GUESSED } else { 0 };
         (!(feeds && self.loads)).then_some(after & !self.kills | if feeds { self.reads } else { 0 } | guess)
     }
+}
+
+/// The fences that `steps` need in a row, if each is as late as it can be, and what is in doubt after them.
+pub(super) fn fewest_fences(steps: impl Iterator<Item = Step>, doubt: Doubt) -> (usize, Doubt) {
+    steps.fold((0, doubt), |(fences, doubt), step| match doubt & step.exposes {
+        0 => (fences, step.forward(doubt)),
+        _ => (fences + 1, step.forward(0)),
+    })
 }
 
 /// What a policy cares about.

@@ -10,7 +10,9 @@ mod cut;
 mod doubt;
 mod frequency;
 mod graph;
+pub(crate) mod hoist;
 mod max_flow;
+mod mobility;
 mod polish;
 pub(crate) mod schedule;
 

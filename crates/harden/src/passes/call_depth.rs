@@ -8,7 +8,6 @@ use iced_x86::{Mnemonic, Register};
 use mitigations::policy::Policy;
 
 use super::notes::{self, SHADOW_STACK};
-use super::on_taken_edge;
 use super::thunks::{ret, shared};
 use crate::Error;
 use crate::edit::Edits;
@@ -53,7 +52,7 @@ pub(super) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
             // The next function counts its own entry, so this one's must be taken back. Calling the thunk does that.
             let leave = format!("call {}", return_thunk(&mut edits, policy, keep_flags, 0));
             if inst.flow == Flow::Conditional {
-                on_taken_edge(&mut edits, index, &format!("{leave}\n"));
+                edits.on_taken_edge(index, &format!("{leave}\n"), None);
             } else {
                 edits.before(index, &leave);
             }

@@ -4,12 +4,12 @@
 use iced_x86::{Mnemonic, Register};
 use mitigations::policy::Policy;
 
-use super::operand::{RED_ZONE, fetch};
-use super::{att_name, mnemonic};
+use super::operand::fetch;
 use crate::Error;
 use crate::edit::Edits;
-use crate::program::effects::{general, is_high_byte, lowest_register};
-use crate::program::{BORROWABLE, Program, SET_FOR_CALL};
+use crate::program::effects::{general, lowest_register};
+use crate::program::{BORROWABLE, Program, RED_ZONE, SET_FOR_CALL};
+use crate::spelling::{att_name, mnemonic, part};
 
 pub(super) fn from_registers<'a>(program: &'a Program<'a>, _: &Policy) -> Result<Edits<'a>, Error> {
     let mut edits = Edits::new(program);
@@ -20,12 +20,7 @@ pub(super) fn from_registers<'a>(program: &'a Program<'a>, _: &Policy) -> Result
         let free = lowest_register(
             BORROWABLE & !(SET_FOR_CALL | general(Register::RDX) | program.live_after()[index]),
         );
-        let whole = free.unwrap_or(Register::RCX);
-        let size = inst.code.memory_size().size();
-        let part = Register::values().find(|part| {
-            part.is_gpr() && part.full_register() == whole && part.size() == size && !is_high_byte(*part)
-        });
-        let register = part.unwrap_or(whole);
+        let register = part(free.unwrap_or(Register::RCX), inst.code.memory_size().size());
         let divide = format!("{} {}", mnemonic(&inst.code), att_name(register));
         let text = if free.is_some() {
             format!("{}\n{}", fetch(&edits, index, Some(register), 0)?, edits.att(index, &divide))

@@ -7,7 +7,7 @@
 use iced_x86::Mnemonic;
 use mitigations::policy::{Part, Policy};
 
-use super::{on_taken_edge, seses};
+use super::seses;
 use crate::Error;
 use crate::edit::Edits;
 use crate::flow::{self, Site};
@@ -35,7 +35,7 @@ pub(super) fn place<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
                 Site::Before(index) => wanted[index] = true,
                 Site::After(index) => edits.after(index, FENCE),
                 Site::Entry(index) => edits.on_entry(index, FENCE),
-                Site::Taken(index) => on_taken_edge(&mut edits, index, &format!("{FENCE}\n")),
+                Site::Taken(index) => edits.on_taken_edge(index, &format!("{FENCE}\n"), None),
             }
         }
     }

@@ -7,14 +7,14 @@
 use iced_x86::Register;
 use mitigations::policy::{Part, Policy};
 
-use super::att_name;
 use super::notes::{self, BRANCH_TRACKING, SHADOW_STACK};
-use super::operand::{RED_ZONE, fetch};
+use super::operand::fetch;
 use super::thunks::{call_over_trap, shared};
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::effects::{general, lowest_register};
-use crate::program::{BORROWABLE, Flow, Program, SET_FOR_CALL};
+use crate::program::{BORROWABLE, Flow, Program, RED_ZONE, SET_FOR_CALL};
+use crate::spelling::att_name;
 
 pub(super) fn rewrite<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
     let (mut edits, retpoline) = (Edits::new(program), policy.has(Part::Retpoline));

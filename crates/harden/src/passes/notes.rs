@@ -1,8 +1,8 @@
 //! Keeps the note on CET true. The loader switches CET on for a program whose every object claims it, and a
 //! thunk would then crash the program.
 
-use super::byte_directive;
 use crate::edit::Edits;
+use crate::spelling::byte_directive;
 
 pub(super) const BRANCH_TRACKING: u8 = 1;
 pub(super) const SHADOW_STACK: u8 = 2;

@@ -2,13 +2,10 @@
 
 use iced_x86::Register;
 
-use super::att_name;
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::past_prefixes;
-
-/// A leaf function may keep data in this many bytes below `%rsp`, even across a jump.
-pub(super) const RED_ZONE: i32 = 128;
+use crate::spelling::att_name;
 
 /// Loads an instruction's operand into a register, or pushes it, with `%rsp` lower by `below` than at that instruction.
 pub(super) fn fetch(

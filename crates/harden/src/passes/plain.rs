@@ -3,10 +3,10 @@
 use iced_x86::{Mnemonic, OpKind};
 use mitigations::policy::{Part, Policy};
 
-use super::{byte_directive, mnemonic, on_taken_edge};
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::{Flow, Inst, Program, past_prefixes};
+use crate::spelling::{byte_directive, mnemonic};
 use crate::text::{Emission, Token, tokens};
 
 /// Splits each statement that holds the start of more than one instruction.
@@ -79,7 +79,7 @@ pub(super) fn branches_that_can_stretch<'a>(
             && !exempt
         {
             // The edge itself is guessed, so it needs room for a fence.
-            on_taken_edge(&mut edits, index, "");
+            edits.on_taken_edge(index, "", None);
         }
         if is_repeated_comparison(inst) && (policy.has(Part::Seses) || policy.has(Part::Lvi)) && !exempt {
             write_out(&mut edits, index)?;

@@ -8,6 +8,7 @@ use mitigations::policy::{Modifier, Policy};
 
 use super::fences::is_in_return_sequence;
 use crate::program::effects::Effects;
+use crate::spelling::mnemonic;
 use crate::program::{Flow, Inst, Program};
 
 fn is_branch(inst: &Inst) -> bool {
@@ -91,7 +92,7 @@ fn is_data_invariant(inst: &Inst, effects: &Effects) -> bool {
             | Shlx
             | Shrx
     );
-    let name = || super::mnemonic(code);
+    let name = || mnemonic(code);
     // Floating-point arithmetic is slower on denormals, and a gather's time follows its addresses.
     let vector = || {
         let name = name();

@@ -20,9 +20,13 @@ pub(crate) const fn general(register: Register) -> Locations {
     1 << (register as u32 - Register::RAX as u32)
 }
 
-/// The 64-bit general register of the lowest bit.
+/// The 64-bit general registers of a set, from the lowest bit up.
+pub(crate) fn registers(locations: Locations) -> impl Iterator<Item = Register> {
+    (0..GENERAL.count_ones()).filter(move |bit| locations >> bit & 1 != 0).map(|bit| Register::RAX + bit)
+}
+
 pub(crate) fn lowest_register(locations: Locations) -> Option<Register> {
-    (locations & GENERAL != 0).then(|| Register::RAX + locations.trailing_zeros())
+    registers(locations).next()
 }
 
 pub(crate) fn locations(register: Register) -> Locations {

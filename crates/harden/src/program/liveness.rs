@@ -21,8 +21,11 @@ pub(crate) const BORROWABLE: Locations = SCRATCH | general(RAX) | general(RCX) |
 const AT_CALL: Locations = GENERAL & !general(R11);
 
 /// A call may read these too: the count of vector arguments, and the static chain. But few do, and they would be
-/// live nearly everywhere. They are left out, so whoever takes one must know that it holds something else.
+/// live nearly everywhere. Where they are ignored, whoever takes one must know that it holds something else.
 pub(crate) const SET_FOR_CALL: Locations = general(RAX) | general(R10);
+
+/// A leaf function may keep data in this many bytes below `%rsp`, even across a jump.
+pub(crate) const RED_ZONE: i32 = 128;
 
 /// For each function, what is live as it returns.
 fn at_returns(program: &Program) -> Vec<Locations> {
@@ -76,11 +79,22 @@ fn whole(registers: Locations) -> Locations {
     low_byte(registers) | registers & GENERAL
 }
 
+fn any_part(live: Locations) -> Locations {
+    (live | live >> 16) & GENERAL
+}
+
 fn low_byte(registers: Locations) -> Locations {
     (registers & GENERAL) << 16
 }
 
-pub(super) fn live_after(program: &Program) -> Vec<Locations> {
+/// For each instruction, the general registers that may still be needed.
+pub(crate) struct Liveness {
+    pub before: Vec<Locations>,
+    pub after: Vec<Locations>,
+}
+
+/// Calls are taken not to read the registers in `ignored`.
+pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
     let (insts, effects, at_return) = (&program.insts, program.effects(), at_returns(program));
     let mut jumpers: Vec<Vec<usize>> = vec![Vec::new(); insts.len()];
     let mut indirect: Vec<Vec<usize>> = vec![Vec::new(); program.functions.len()];
@@ -126,14 +140,14 @@ pub(super) fn live_after(program: &Program) -> Vec<Locations> {
             {
                 whole(GENERAL)
             }
-            Flow::Call | Flow::IndirectCall => whole(AT_CALL & !SET_FOR_CALL) | onward,
+            Flow::Call | Flow::IndirectCall => whole(AT_CALL & !ignored) | onward,
             // With its frame still on the stack, a jump cannot be a tail call.
             Flow::IndirectJump if program.source.contexts[inst.first].in_frame => at_taken[inst.function],
             Flow::IndirectJump => leaving | at_taken[inst.function],
             Flow::Return if inst.popped() == 0 => whole(at_return[inst.function]),
             _ => whole(GENERAL),
         };
-        afterwards[index] = (after | after >> 16) & GENERAL;
+        afterwards[index] = any_part(after);
         let effects = &effects[index];
         let now = after & !(whole(effects.kills) | low_byte(effects.kills_low_byte))
             | low_byte(effects.reads)
@@ -148,5 +162,5 @@ pub(super) fn live_after(program: &Program) -> Vec<Locations> {
             }
         }
     }
-    afterwards
+    Liveness { before: live.into_iter().map(any_part).collect(), after: afterwards }
 }

@@ -16,7 +16,7 @@ use iced_x86::Mnemonic;
 
 pub(crate) use functions::Function;
 pub(crate) use instruction::{Flow, Inst, Thunk};
-pub(crate) use liveness::{BORROWABLE, SET_FOR_CALL};
+pub(crate) use liveness::{BORROWABLE, Liveness, RED_ZONE, SET_FOR_CALL, liveness};
 pub(crate) use probe::Address;
 pub(crate) use references::{Pin, past_prefixes};
 
@@ -143,7 +143,7 @@ impl<'a> Program<'a> {
 
     /// For each instruction, the general registers that may still be needed once it has run.
     pub fn live_after(&self) -> &[Locations] {
-        self.live.get_or_init(|| liveness::live_after(self))
+        self.live.get_or_init(|| liveness(self, SET_FOR_CALL).after)
     }
 
     pub fn role(&self, statement: usize) -> Role {
