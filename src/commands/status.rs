@@ -1,6 +1,5 @@
 //! `spectax status`
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -29,11 +28,7 @@ pub fn status(arguments: &Status) -> Result<u8> {
 }
 
 fn captured(path: &Path) -> Result<Machine> {
-    let text = if path == Path::new("-") {
-        study::read_text(io::stdin())
-    } else {
-        File::open(path).and_then(study::read_text)
-    };
+    let text = if path == Path::new("-") { study::read_text(io::stdin()) } else { study::read_file(path) };
     let read = || Ok::<_, anyhow::Error>(mitigations::capture::parse(&text?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -17,3 +17,8 @@ impl Finding {
         if let Self::Missing(reason) = self { Some(reason) } else { None }
     }
 }
+
+/// The word for a switch's position.
+pub fn on_or_off(on: bool) -> &'static str {
+    if on { "on" } else { "off" }
+}

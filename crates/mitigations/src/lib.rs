@@ -20,7 +20,7 @@ mod system;
 pub mod windows;
 
 pub use catalogue::Boundary;
-pub use finding::Finding;
+pub use finding::{Finding, on_or_off};
 pub use machine::{Machine, Smt};
 pub use spelling::suggest;
 pub use status::{State, Vulnerability};

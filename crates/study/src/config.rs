@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use mitigations::boot::Line;
 use mitigations::policy::Policy;
 use mitigations::process::Control;
-use mitigations::{System, sysctl};
+use mitigations::{System, on_or_off, sysctl};
 use serde::{Deserialize, Serialize};
 
-use crate::Workload;
-use crate::values::{self, Command, is_default};
+use crate::values::{self, is_default};
+use crate::{Command, Workload};
 
 /// The configuration that stands for the machine as its owner has it.
 pub const CURRENT: &str = "current";
@@ -104,9 +104,19 @@ impl Config {
             || self.cflags.as_ref().is_some_and(|flags| !flags.trim().is_empty())
     }
 
+    /// Whether its builds are hardened by a policy that `verify` can prove, which no experiment is.
+    pub fn is_provable(&self) -> bool {
+        self.harden.as_ref().is_some_and(|policy| !policy.is_experiment())
+    }
+
     /// Whether it asks for something that only a boot can change.
     pub fn needs_boot(&self) -> bool {
         self.boot.is_some() || !self.registry.is_empty()
+    }
+
+    /// The kernel parameters that it asks for, which may be none.
+    pub fn boot_line(&self) -> Line {
+        Line::of(self.boot.as_deref().unwrap_or_default())
     }
 
     /// Its requests for the boot, and no others.
@@ -122,7 +132,7 @@ impl Config {
 
     /// The systems that its requests belong to, each with the key that makes the request.
     pub fn systems(&self) -> Vec<(&'static str, System)> {
-        let line = Line::of(self.boot.as_deref().unwrap_or_default());
+        let line = self.boot_line();
         let linux = [
             ("boot", !line.mitigations().is_empty()),
             ("process", !self.process.is_empty()),
@@ -173,7 +183,6 @@ impl Config {
 
     /// Its requests, in a line.
     pub fn summary(&self) -> String {
-        let switch = |on: bool| if on { "on" } else { "off" };
         let mut parts = Vec::from_iter(self.manual.iter().map(|step| format!("by hand: {step}")));
         parts.extend(self.boot.iter().map(|line| match line.trim() {
             "" => "boot with the kernel's defaults".to_owned(),
@@ -182,8 +191,8 @@ impl Config {
         parts.extend(self.kernel.iter().map(|kernel| format!("kernel {}", kernel.display())));
         parts.extend(self.cpu.iter().map(|cpu| format!("CPU {cpu}")));
         parts.extend(self.smp.iter().map(|smp| format!("topology {smp}")));
-        parts.extend(self.process.iter().map(|(control, &on)| format!("{control} {}", switch(on))));
-        parts.extend(self.smt.map(|on| format!("SMT {}", switch(on))));
+        parts.extend(self.process.iter().map(|(control, &on)| format!("{control} {}", on_or_off(on))));
+        parts.extend(self.smt.map(|on| format!("SMT {}", on_or_off(on))));
         parts.extend(self.registry.iter().map(|(name, value)| format!("registry {name}={value}")));
         parts.extend(self.sysctl.iter().chain(&self.env).map(|(name, value)| format!("{name}={value}")));
         parts.extend(self.cc.iter().chain(&self.cflags).cloned());

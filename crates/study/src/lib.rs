@@ -2,6 +2,7 @@
 //! sample. Also the presets, which are studies that spectax writes itself.
 
 mod check;
+mod command;
 mod config;
 mod factors;
 mod file;
@@ -11,17 +12,23 @@ mod need;
 pub mod presets;
 mod recipes;
 pub mod results;
+mod size;
+mod span;
 mod suites;
 mod target;
+mod text;
 mod values;
 mod workload;
 
 pub use check::MOST_ROUNDS;
+pub use command::Command;
 pub use config::{CURRENT, Config, Toolchain};
 pub use factors::Factor;
-pub use file::{Error, load, read_text};
+pub use file::{Error, load};
 pub use model::Study;
-pub use need::{Need, Package, Size, System};
-pub use target::{Accel, Target, TargetKind};
-pub use values::{Command, Span};
+pub use need::{Need, Package, System};
+pub use size::Size;
+pub use span::Span;
+pub use target::{Accel, Target, TargetKind, stays_inside};
+pub use text::{read_file, read_text};
 pub use workload::{Side, Workload};

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use mitigations::suggest;
+use serde::de::DeserializeOwned;
 use toml::de::DeValue;
 
 /// What people type for a key whose real name is not near it.
@@ -40,9 +41,26 @@ pub(crate) struct Mistake {
     pub help: Option<String>,
 }
 
+/// Reads a study or a file of recipes.
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
+    let parsed = toml::from_str(text).map_err(|error| Mistake::from_toml(&error, text))?;
+    Mistake::in_encoding(text).map_or(Ok(parsed), Err)
+}
+
 impl Mistake {
     pub fn at(path: String, message: impl Into<String>) -> Self {
         Self { place: Place::Path(path), message: message.into(), help: None }
+    }
+
+    /// Makes mistakes from a key of the table at `path`, and a message.
+    pub fn under(path: &str) -> impl Fn(&str, &str) -> Self {
+        move |key, message| Self::at(format!("{path}.{key}"), message)
+    }
+
+    /// The table at `path` has the name of an earlier one of its `kind`.
+    pub fn namesake(path: &str, kind: &str, name: &str) -> Self {
+        Self::under(path)("name", &format!("another {kind} is named `{name}` too"))
+            .help("give each its own name")
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
@@ -50,7 +68,7 @@ impl Mistake {
     }
 
     /// Rewords what the TOML parser says of `text`.
-    pub fn from_toml(error: &toml::de::Error, text: &str) -> Self {
+    fn from_toml(error: &toml::de::Error, text: &str) -> Self {
         let span = error.span().unwrap_or(0..0);
         let line = text
             .get(..span.start)
@@ -81,13 +99,18 @@ impl Mistake {
     }
 
     /// Finds a byte that could not be decoded. In a comment it is harmless; in a command it would run another.
-    pub fn in_encoding(text: &str) -> Option<Self> {
+    fn in_encoding(text: &str) -> Option<Self> {
         let mut lost = text.match_indices(char::REPLACEMENT_CHARACTER);
         let (at, mark) = lost.find(|(at, _)| {
             !text[..*at].rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'))
         })?;
         let place = Place::Bytes(at..at + mark.len());
         Some(Self { place, message: "this is not UTF-8".into(), help: Some("save the file as UTF-8".into()) })
+    }
+
+    /// The message and the suggestion, where there is no file to show.
+    pub fn brief(self) -> String {
+        self.help.into_iter().fold(self.message, |message, help| format!("{message}; {help}"))
     }
 
     /// The message, the line of `text` and the suggestion.

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use mitigations::System;
 use serde::{Deserialize, Serialize};
 
-use crate::values::{self, Command, Span, is_default};
-use crate::{Config, Factor, Target, TargetKind, Workload};
+use crate::values::{self, is_default};
+use crate::{Command, Config, Factor, Span, Target, TargetKind, Workload};
 
 const DEFAULT_MARGIN: f64 = 0.02;
 

@@ -1,6 +1,5 @@
 //! Recipes: workloads that are kept in files of their own, ours or the user's, and that a study takes by name.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -10,8 +9,8 @@ use serde_json::{Map, Value};
 use workloads::recipes::{BOOKS, INCLUDED};
 use workloads::{BUILTINS, Builtin};
 
-use crate::mistake::Mistake;
-use crate::{Command, Workload, read_text};
+use crate::mistake::{self, Mistake};
+use crate::{Command, Workload, read_file};
 
 /// A workload's files travel with it, to the target and into the results.
 const MOST_INCLUDED: usize = 256 << 10;
@@ -35,8 +34,10 @@ static SHIPPED: LazyLock<Vec<Workload>> = LazyLock::new(|| {
     for (name, text) in BOOKS {
         let added = parse(text).and_then(|entries| {
             entries.into_iter().enumerate().try_for_each(|(index, entry)| {
-                complete(entry, &format!("workload.{index}"), Beside::Shipped, &all)
-                    .map(|recipe| all.push(recipe))
+                complete(entry, &format!("workload.{index}"), Beside::Shipped, |name| {
+                    find_among(name, || &all)
+                })
+                .map(|recipe| all.push(recipe))
             })
         });
         // They are part of the program, and its tests load them all.
@@ -49,10 +50,15 @@ pub(crate) fn shipped() -> &'static [Workload] {
     &SHIPPED
 }
 
+/// Most studies name only built-ins, and need not wait for the `recipes` to be read.
+fn find_among<'a>(name: &str, recipes: impl FnOnce() -> &'a [Workload]) -> Option<Workload> {
+    let builtin = Builtin::find(name).map(|_| Workload::from_builtin(name));
+    builtin.or_else(|| recipes().iter().find(|recipe| recipe.name == name).cloned())
+}
+
 /// The tables of a file of recipes.
 pub(crate) fn parse(text: &str) -> Result<Vec<Workload>, Mistake> {
-    let book: Book = toml::from_str(text).map_err(|error| Mistake::from_toml(&error, text))?;
-    Mistake::in_encoding(text).map_or(Ok(book.workload), Err)
+    mistake::parse(text).map(|book: Book| book.workload)
 }
 
 /// Reads what `entry` includes, lays it over the built-in or the recipe that it names, and gives it a name.
@@ -60,7 +66,7 @@ pub(crate) fn complete(
     mut entry: Workload,
     path: &str,
     beside: Beside,
-    recipes: &[Workload],
+    find: impl Fn(&str) -> Option<Workload>,
 ) -> Result<Workload, Mistake> {
     for (index, name) in std::mem::take(&mut entry.include).into_iter().enumerate() {
         let here = |message: String| Mistake::at(format!("{path}.include.{index}"), message);
@@ -76,11 +82,7 @@ pub(crate) fn complete(
                 .help("reach larger ones through $STUDY_DIR"));
         }
     }
-    let base = entry.builtin.as_deref().and_then(|name| match Builtin::find(name) {
-        Some(_) => Some(Workload::from_builtin(name)),
-        None => recipes.iter().find(|recipe| recipe.name == name).cloned(),
-    });
-    if let Some(base) = base {
+    if let Some(base) = entry.builtin.as_deref().and_then(find) {
         return overlay(&base, &Workload { builtin: None, ..entry })
             .map_err(|error| Mistake::at(path.to_owned(), error));
     }
@@ -114,9 +116,9 @@ pub(crate) fn overlay(base: &Workload, changes: &Workload) -> Result<Workload, S
 }
 
 impl Beside<'_> {
-    pub fn read(self, name: &str) -> io::Result<String> {
+    fn read(self, name: &str) -> io::Result<String> {
         match self {
-            Self::Folder(folder) => File::open(folder.join(name)).and_then(read_text),
+            Self::Folder(folder) => read_file(&folder.join(name)),
             Self::Shipped => {
                 let found = INCLUDED.iter().find(|(file, _)| *file == name);
                 found.map(|(_, text)| (*text).to_owned()).ok_or(io::ErrorKind::NotFound.into())
@@ -137,7 +139,6 @@ impl Workload {
 
     /// The built-in or the shipped recipe of that name.
     pub fn find(name: &str) -> Option<Self> {
-        let builtin = Builtin::find(name).map(|_| Self::from_builtin(name));
-        builtin.or_else(|| shipped().iter().find(|recipe| recipe.name == name).cloned())
+        find_among(name, shipped)
     }
 }

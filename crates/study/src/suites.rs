@@ -6,37 +6,31 @@ use std::path::Path;
 use mitigations::suggest;
 use workloads::{Medium, SUITES, Suite};
 
-use crate::check::{MOST_WORKLOADS, check_workload};
+use crate::check::check_workload;
 use crate::mistake::Mistake;
 use crate::recipes::{self, Beside};
-use crate::{Study, Workload};
+use crate::{Workload, read_file};
+
+const MOST_WORKLOADS: usize = 1024;
 
 /// The keys that make sense for a whole suite.
 const OF_SUITES: &[&str] = &["suite", "name", "dir", "env", "time", "timeout", "optional"];
 
-/// Puts recipes and the members of suites in the place of their names. `folder` is the study's.
-pub(crate) fn resolve(study: &mut Study, folder: &Path) -> Result<(), Mistake> {
-    study.workloads = expand(std::mem::take(&mut study.workloads), folder, true)?;
-    Ok(())
-}
-
+/// Puts recipes and the members of suites in the place of their names. `folder` is that of the file that lists them.
+///
 /// A workload that has a table of its own replaces a suite's member of the same name. `outermost` tells a study from
 /// a file of recipes, which can name no further file.
-fn expand(entries: Vec<Workload>, folder: &Path, outermost: bool) -> Result<Vec<Workload>, Mistake> {
+pub(crate) fn expand(
+    entries: Vec<Workload>,
+    folder: &Path,
+    outermost: bool,
+) -> Result<Vec<Workload>, Mistake> {
     let (mut workloads, mut places) = (Vec::<Workload>::new(), HashMap::<String, (usize, bool)>::new());
     for (index, entry) in entries.into_iter().enumerate() {
         let (path, is_member) = (format!("workload.{index}"), entry.suite.is_some());
         let found = match &entry.suite {
             Some(name) => members(name, &entry, &path, outermost.then_some(folder))?,
-            None => {
-                // Most studies name no recipe, and need not wait for ours to be read.
-                let known = if entry.builtin.is_some() && entry.as_builtin().is_none() {
-                    recipes::shipped()
-                } else {
-                    &[]
-                };
-                vec![recipes::complete(entry, &path, Beside::Folder(folder), known)?]
-            }
+            None => vec![recipes::complete(entry, &path, Beside::Folder(folder), Workload::find)?],
         };
         for workload in found {
             check_workload(&workload, &path)?;
@@ -50,10 +44,7 @@ fn expand(entries: Vec<Workload>, folder: &Path, outermost: bool) -> Result<Vec<
                 }
                 Some(&mut (place, was_member))
                     if is_member && (!was_member || workloads[place] == workload) => {}
-                Some(_) => {
-                    let message = format!("another workload is named `{}` too", workload.name);
-                    return Err(Mistake::at(format!("{path}.name"), message).help("give each its own name"));
-                }
+                Some(_) => return Err(Mistake::namesake(&path, "workload", &workload.name)),
             }
         }
         if workloads.len() > MOST_WORKLOADS {
@@ -74,33 +65,33 @@ fn members(
     path: &str,
     folder: Option<&Path>,
 ) -> Result<Vec<Workload>, Mistake> {
-    let at = |key: &str, message: String| Mistake::at(format!("{path}.{key}"), message);
-    let given = recipes::given(entry).map_err(|error| at("suite", error))?;
+    let at = Mistake::under(path);
+    let given = recipes::given(entry).map_err(|error| at("suite", &error))?;
     if let Some(key) = given.keys().find(|key| !OF_SUITES.contains(&key.as_str())) {
-        return Err(at(key, format!("`{key}` cannot be set for a whole suite"))
+        return Err(at(key, &format!("`{key}` cannot be set for a whole suite"))
             .help("add a [[workload]] with builtin = \"...\" for the one that you want to change"));
     }
     let members = match (Suite::find(name), folder) {
         (Some(suite), _) => suite.members().filter_map(Workload::find).collect(),
         (None, Some(folder)) if is_file(name) => {
-            from_file(&folder.join(name)).map_err(|why| at("suite", why))?
+            from_file(&folder.join(name)).map_err(|why| at("suite", &why))?
         }
         (None, None) if is_file(name) => {
-            return Err(at("suite", "a file of recipes cannot name another".into()));
+            return Err(at("suite", "a file of recipes cannot name another"));
         }
         (None, _) => {
             let help = match Workload::find(name) {
                 Some(_) => format!("that is one workload: write builtin = \"{name}\""),
                 None => suggest(name, &Vec::from_iter(SUITES.iter().map(|suite| suite.name))),
             };
-            return Err(at("suite", format!("no suite is named `{name}`")).help(help));
+            return Err(at("suite", &format!("no suite is named `{name}`")).help(help));
         }
     };
     let on_disk = |member: &Workload| member.folder == Some(Medium::Disk);
     if entry.dir.is_some() && !members.iter().any(on_disk) {
         return Err(at(
             "dir",
-            format!("no workload of `{name}` works on a drive, so this would change nothing"),
+            &format!("no workload of `{name}` works on a drive, so this would change nothing"),
         ));
     }
     let adjusted = |member: &Workload| {
@@ -115,15 +106,14 @@ fn members(
             optional: true,
             ..entry.clone()
         };
-        recipes::overlay(member, &changes).map_err(|error| at("suite", error))
+        recipes::overlay(member, &changes).map_err(|error| at("suite", &error))
     };
     members.iter().map(adjusted).collect()
 }
 
 fn from_file(path: &Path) -> Result<Vec<Workload>, String> {
     let name = path.to_string_lossy();
-    let text =
-        Beside::Folder(Path::new("")).read(&name).map_err(|cause| format!("cannot read {name}: {cause}"))?;
+    let text = read_file(path).map_err(|cause| format!("cannot read {name}: {cause}"))?;
     let folder = path.parent().unwrap_or(Path::new(""));
     recipes::parse(&text)
         .and_then(|entries| expand(entries, folder, false))
@@ -155,6 +145,6 @@ impl Workload {
                 entries.pop();
             }
         }
-        expand(entries, Path::new(""), true).map_err(|mistake| mistake.message)
+        expand(entries, Path::new(""), true).map_err(Mistake::brief)
     }
 }

@@ -1,12 +1,13 @@
 //! The machine to measure, and how it is reached and booted.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use mitigations::boot::Method;
 use serde::{Deserialize, Serialize};
 
-use crate::values::{self, Span, is_default};
+use crate::Span;
+use crate::values::{self, is_default};
 
 const GUEST_BOOT: Duration = Duration::from_secs(120);
 const MACHINE_BOOT: Duration = Duration::from_secs(900);
@@ -75,6 +76,11 @@ pub enum Accel {
     Kvm,
     /// By emulation, whose timings are not costs.
     Tcg,
+}
+
+/// Whether `path` leads nowhere but into the folder that it starts from, as a file that is sent to a host must.
+pub fn stays_inside(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 impl Target {

@@ -4,98 +4,16 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
-use std::time::Duration;
 
 use mitigations::process::Control;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer};
 
-/// No time limit may pass this, which keeps every deadline within the clock's range.
-const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+use crate::Command;
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// A command line.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a command: a string for the shell, or an array of strings")]
-pub enum Command {
-    /// Goes to `/bin/sh`.
-    Shell(String),
-    /// A program and its arguments, untouched.
-    Words(Vec<String>),
-}
-
-impl Command {
-    /// The command typed after `--`. A lone word that holds a space is a quoted command line, unless it is a
-    /// file's name.
-    pub fn typed(words: Vec<String>) -> Self {
-        match &words[..] {
-            [line] if line.contains(char::is_whitespace) && !std::path::Path::new(line).exists() => {
-                Self::Shell(line.clone())
-            }
-            _ => Self::Words(words),
-        }
-    }
-
-    /// A short name for it, on one line.
-    pub fn label(&self) -> String {
-        const LONGEST_LABEL: usize = 40;
-        let line = self.to_string().replace(char::is_control, " ");
-        match line.trim().char_indices().nth(LONGEST_LABEL) {
-            Some((cut, _)) => format!("{}...", &line.trim()[..cut]),
-            None => line.trim().to_owned(),
-        }
-    }
-}
-
-impl fmt::Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Shell(line) => f.write_str(line),
-            Self::Words(words) => {
-                let quoted = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
-                f.write_str(&quoted.map_err(|_| fmt::Error)?)
-            }
-        }
-    }
-}
-
-/// A length of time: `"90s"`, `"1h 30m"`, or a number of seconds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Span(pub Duration);
-
-impl FromStr for Span {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        // `M` alone would mean months.
-        let time = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
-        time.filter(|time| !time.is_zero() && *time <= LONGEST).map(Self).ok_or_else(|| {
-            format!("`{text}` is not a time above zero and within a year, such as \"30s\" or \"20m\"")
-        })
-    }
-}
-
-impl fmt::Display for Span {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_duration(self.0).fmt(f)
-    }
-}
-
-impl Serialize for Span {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Span {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Scalar::deserialize(deserializer)?.to_string().parse().map_err(D::Error::custom)
-    }
 }
 
 #[derive(Deserialize)]
@@ -107,6 +25,18 @@ enum Scalar {
     Float(f64),
 }
 
+impl Scalar {
+    /// Refuses a float, whose digits as typed are gone by now: 1.10 would arrive as 1.1.
+    fn as_typed<E: Error>(&self, name: &str) -> Result<String, E> {
+        match self {
+            Self::Float(_) => {
+                Err(E::custom(format!("put the value of `{name}` in quotes, to keep its digits as typed")))
+            }
+            _ => Ok(self.to_string()),
+        }
+    }
+}
+
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -116,6 +46,13 @@ impl fmt::Display for Scalar {
             Self::Float(value) => value.fmt(f),
         }
     }
+}
+
+/// A string or a number, as `T` reads its text.
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Scalar::deserialize(deserializer)?.to_string().parse().map_err(D::Error::custom)
 }
 
 struct Switch(bool);
@@ -137,9 +74,7 @@ pub(crate) fn switch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
 
 /// `0.02` or `"2%"`.
 pub(crate) fn fraction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    let Some(text) = Option::<Scalar>::deserialize(deserializer)?.map(|value| value.to_string()) else {
-        return Ok(None);
-    };
+    let Some(text) = text(deserializer)? else { return Ok(None) };
     let (number, whole) = text.strip_suffix('%').map_or((text.as_str(), 1.0), |percent| (percent, 100.0));
     let value = number
         .trim()
@@ -156,13 +91,7 @@ pub(crate) fn fraction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opt
 pub(crate) fn variables<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<BTreeMap<String, String>, D::Error> {
-    let text = |(name, value)| match value {
-        // The digits as typed are gone by now: 1.10 would arrive as 1.1.
-        Scalar::Float(_) => {
-            Err(D::Error::custom(format!("put the value of `{name}` in quotes, to keep its digits as typed")))
-        }
-        value => Ok((name, value.to_string())),
-    };
+    let text = |(name, value): (String, Scalar)| value.as_typed(&name).map(|value| (name, value));
     BTreeMap::<String, Scalar>::deserialize(deserializer)?.into_iter().map(text).collect()
 }
 
@@ -187,10 +116,7 @@ pub(crate) fn dotted<'de, D: Deserializer<'de>>(
                 pending.extend(table.into_iter().map(|(key, inner)| (format!("{path}{dot}{key}"), inner)));
                 continue;
             }
-            Tree::Leaf(Scalar::Float(_)) => {
-                return Err(D::Error::custom(format!("put the value of `{path}` in quotes")));
-            }
-            Tree::Leaf(value) if !path.is_empty() => (path, value.to_string()),
+            Tree::Leaf(value) if !path.is_empty() => (path.clone(), value.as_typed(&path)?),
             Tree::Leaf(pair) => {
                 let pair = pair.to_string();
                 let (name, value) = pair

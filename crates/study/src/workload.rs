@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use workloads::budget::THREADS;
 use workloads::{Builtin, Kind, Medium, Metric, Parser, Pattern};
 
-use crate::need::{Need, Size, System};
-use crate::recipes;
-use crate::values::{self, Command, Span, is_default};
+use crate::values::{self, is_default};
+use crate::{Command, Need, Size, Span, System, recipes};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(1);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);

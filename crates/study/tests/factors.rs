@@ -1,5 +1,7 @@
 //! Factors, and the requests for other systems than Linux.
 
+mod support;
+
 use mitigations::System;
 use study::Study;
 use study::presets::{Facts, Preset};
@@ -28,10 +30,7 @@ run = "true"
 "#;
 
 fn load(text: &str) -> Result<Study, String> {
-    let dir = tempfile::tempdir().unwrap();
-    let path = dir.path().join("mine.toml");
-    std::fs::write(&path, text).unwrap();
-    study::load(&path, |_| ()).map_err(|error| error.to_string())
+    support::load(text, &[])
 }
 
 fn summaries(study: &Study) -> Vec<String> {
@@ -42,7 +41,6 @@ fn summaries(study: &Study) -> Vec<String> {
 #[test]
 fn levels_are_crossed_in_the_studys_order() {
     let study = load(MATRIX).unwrap();
-    assert_eq!(study.factors(), [("IBRS", vec!["no", "kernel", "always"]), ("IBPB", vec!["off", "on"])]);
     assert_eq!(
         summaries(&study),
         [

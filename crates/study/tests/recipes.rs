@@ -1,7 +1,8 @@
 //! Suites, shipped recipes, and files of recipes.
 
+mod support;
+
 use std::collections::HashSet;
-use std::fs;
 
 use study::presets::{Facts, Preset};
 use study::{Size, Study, Workload};
@@ -9,13 +10,7 @@ use workloads::{Medium, SUITES};
 
 /// Loads a study whose workloads start on line 2, with other files beside it.
 fn load(workloads: &str, beside: &[(&str, &str)]) -> Result<Study, String> {
-    let dir = tempfile::tempdir().unwrap();
-    let study = format!("config = [{{ name = 'a' }}]\n{workloads}");
-    for (name, text) in beside.iter().chain(&[("mine.toml", study.as_str())]) {
-        fs::create_dir_all(dir.path().join(name).parent().unwrap()).unwrap();
-        fs::write(dir.path().join(name), text).unwrap();
-    }
-    study::load(&dir.path().join("mine.toml"), |_| ()).map_err(|error| error.to_string())
+    support::load(format!("config = [{{ name = 'a' }}]\n{workloads}"), beside)
 }
 
 fn names(workloads: &[Workload]) -> Vec<&str> {

@@ -1,5 +1,7 @@
 //! Study files, right and wrong.
 
+mod support;
+
 use mitigations::compiler::Family;
 use mitigations::process::Control;
 use proptest::prelude::*;
@@ -37,10 +39,7 @@ metric = [{ regex = '(\d+) ops/s', unit = "ops/s" }, { name = "p99", regex = 'p9
 "#;
 
 fn load(bytes: impl AsRef<[u8]>) -> Result<Study, String> {
-    let dir = tempfile::tempdir().unwrap();
-    let path = dir.path().join("mine.toml");
-    std::fs::write(&path, bytes).unwrap();
-    study::load(&path, |_| ()).map_err(|error| error.to_string())
+    support::load(bytes, &[])
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use mitigations::{System, suggest, sysctl, windows};
 
-use super::{Checked, require};
+use super::{Checked, check_env, require};
 use crate::mistake::Mistake;
 use crate::{CURRENT, Config, Study, TargetKind};
 
 pub(super) fn check_config(study: &Study, config: &Config, workloads: &[&str], path: &str) -> Checked {
-    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    let at = Mistake::under(path);
     for (index, name) in config.workloads.iter().enumerate() {
         require(workloads.contains(&name.as_str()), || {
             at(&format!("workloads.{index}"), &format!("no workload is named `{name}`"))
@@ -40,15 +40,10 @@ pub(super) fn check_config(study: &Study, config: &Config, workloads: &[&str], p
     require(config.manual.as_ref().is_none_or(|step| !step.trim().is_empty()), || {
         at("manual", "the instruction is empty")
     })?;
-    for (name, value) in &config.env {
-        require(!name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'), || {
-            at("env", &format!("`{name}` cannot be an environment variable"))
-        })?;
-        require(!builds || !matches!(name.as_str(), "CC" | "CFLAGS"), || {
-            at("env", &format!("spectax sets {name} itself, so that it can check the build"))
-                .help(format!("write {} = \"{value}\" instead", name.to_lowercase()))
-        })?;
-    }
+    let reserved: &[&str] = if builds { &["CC", "CFLAGS"] } else { &[] };
+    check_env(&config.env, path, reserved, |name, value| {
+        format!("write {} = \"{value}\" instead", name.to_lowercase())
+    })?;
     check_system(study, config, path)?;
     require(config.name != CURRENT || !config.switches() && !config.needs_boot(), || {
         at("name", "`current` means the machine as its owner has it, so it cannot change the machine")
@@ -57,19 +52,19 @@ pub(super) fn check_config(study: &Study, config: &Config, workloads: &[&str], p
 }
 
 fn check_system(study: &Study, config: &Config, path: &str) -> Checked {
-    let at = |key: &str, message: String| Mistake::at(format!("{path}.{key}"), message);
+    let at = Mistake::under(path);
     windows::Request::parse(&config.registry)
-        .map_err(|wrong| at("registry", wrong.message).help(wrong.help))?;
+        .map_err(|wrong| at("registry", &wrong.message).help(wrong.help))?;
     for (name, value) in &config.sysctl {
-        sysctl::check(name, value).map_err(|wrong| at("sysctl", wrong.message).help(wrong.help))?;
+        sysctl::check(name, value).map_err(|wrong| at("sysctl", &wrong.message).help(wrong.help))?;
     }
     let systems = config.systems();
     let Some(&(first, system)) = systems.first() else { return Ok(()) };
     if let Some((key, other)) = systems.iter().find(|(_, other)| *other != system) {
-        return Err(at(key, format!("this `{key}` is for {other}, and this `{first}` for {system}"))
+        return Err(at(key, &format!("this `{key}` is for {other}, and this `{first}` for {system}"))
             .help("give each system a configuration of its own"));
     }
     require(system == System::Linux || study.target.kind != TargetKind::Qemu, || {
-        at(first, format!("this `{first}` is for {system}, and a guest runs Linux"))
+        at(first, &format!("this `{first}` is for {system}, and a guest runs Linux"))
     })
 }

@@ -4,7 +4,7 @@ mod config;
 mod target;
 mod workload;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use mitigations::suggest;
 
@@ -17,7 +17,6 @@ use crate::mistake::Mistake;
 /// The most rounds that a study may ask for.
 pub const MOST_ROUNDS: u32 = 1_000_000;
 pub(crate) const MOST_CONFIGS: usize = 256;
-pub(crate) const MOST_WORKLOADS: usize = 1024;
 
 type Checked = Result<(), Mistake>;
 
@@ -40,11 +39,8 @@ pub(crate) fn check(study: &Study) -> Checked {
         top("workload", "the study has no workload".into())
             .help("add a [[workload]] table with `run` or `builtin`, or give a command after `--`")
     })?;
-    require(study.configs.len() <= MOST_CONFIGS && study.workloads.len() <= MOST_WORKLOADS, || {
-        top(
-            "config",
-            format!("a study may have at most {MOST_CONFIGS} configurations and {MOST_WORKLOADS} workloads"),
-        )
+    require(study.configs.len() <= MOST_CONFIGS, || {
+        top("config", format!("a study may have at most {MOST_CONFIGS} configurations"))
     })?;
 
     for (index, workload) in study.workloads.iter().enumerate() {
@@ -69,16 +65,38 @@ pub(crate) fn check_names(names: &[&str], path: &str) -> Checked {
     let kind = path.rsplit('.').next().unwrap_or(path);
     let mut seen = HashSet::new();
     for (index, name) in names.iter().enumerate() {
-        let here = |message: String| Mistake::at(format!("{path}.{index}.name"), message);
+        let table = format!("{path}.{index}");
+        let at = Mistake::under(&table);
         require(!name.trim().is_empty(), || {
-            here(format!("this {kind} has no name")).help("add name = \"...\"")
+            at("name", &format!("this {kind} has no name")).help("add name = \"...\"")
         })?;
         require(!name.contains(char::is_control), || {
-            here("a name must be one line of printable text".into())
+            at("name", "a name must be one line of printable text")
         })?;
-        require(seen.insert(name), || {
-            here(format!("another {kind} is named `{name}` too")).help("give each its own name")
-        })?;
+        require(seen.insert(name), || Mistake::namesake(&table, kind, name))?;
     }
     Ok(())
+}
+
+fn is_variable(name: &str) -> bool {
+    !name.is_empty() && !name.contains(['=', '\0'])
+}
+
+/// `path` leads to a table with the key `env`. `instead` says what to do about a variable that is `reserved` for builds.
+fn check_env(
+    env: &BTreeMap<String, String>,
+    path: &str,
+    reserved: &[&str],
+    instead: impl Fn(&str, &str) -> String,
+) -> Checked {
+    let at = Mistake::under(path);
+    env.iter().try_for_each(|(name, value)| {
+        require(is_variable(name) && !value.contains('\0'), || {
+            at("env", &format!("`{name}` cannot be an environment variable"))
+        })?;
+        require(!reserved.contains(&name.as_str()), || {
+            at("env", &format!("spectax sets {name} itself, so that it can check the build"))
+                .help(instead(name, value))
+        })
+    })
 }

@@ -1,12 +1,10 @@
 //! What can be wrong with the target, and with what the configurations ask of its boots.
 
-use std::path::Component;
-
 use mitigations::boot::{Line, Method};
 
 use super::{Checked, require};
 use crate::mistake::Mistake;
-use crate::{Config, Side, Study, Target, TargetKind};
+use crate::{Config, Side, Study, Target, TargetKind, stays_inside};
 
 /// The controller is heard every few seconds, and needs a moment to find a machine that has booted.
 const SHORTEST_DEADLINE_SECONDS: u64 = 20;
@@ -14,7 +12,7 @@ const SHORTEST_DEADLINE_SECONDS: u64 = 20;
 pub(super) fn check_target(study: &Study) -> Checked {
     let target = &study.target;
     check_keys(target)?;
-    let at = |key: &str, message: &str| Mistake::at(format!("target.{key}"), message);
+    let at = Mistake::under("target");
     require(target.kind != TargetKind::Ssh || !target.host.is_empty() || target.inventory.is_some(), || {
         at("kind", "the target has no host").help("add host = \"...\" or inventory = \"...\"")
     })?;
@@ -26,10 +24,9 @@ pub(super) fn check_target(study: &Study) -> Checked {
         require(!target.host[..index].contains(host), || here(&format!("`{host}` is listed twice")))?;
     }
     for (index, file) in target.files.iter().flatten().enumerate() {
-        require(
-            file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
-            || at(&format!("files.{index}"), "only what lies inside the study's folder can be sent"),
-        )?;
+        require(stays_inside(file), || {
+            at(&format!("files.{index}"), "only what lies inside the study's folder can be sent")
+        })?;
     }
     if let Some(dir) = &target.dir {
         require(dir.starts_with('/'), || at("dir", "this must be an absolute path"))?;
@@ -89,7 +86,7 @@ fn check_keys(target: &Target) -> Checked {
 }
 
 fn check_boot(target: &Target, config: &Config, path: &str) -> Checked {
-    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    let at = Mistake::under(path);
     let guest = target.kind == TargetKind::Qemu;
     for (key, given) in
         [("kernel", config.kernel.is_some()), ("cpu", config.cpu.is_some()), ("smp", config.smp.is_some())]

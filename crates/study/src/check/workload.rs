@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use mitigations::suggest;
 use workloads::Suite;
 
-use super::{Checked, check_names, require};
+use super::{Checked, check_env, check_names, is_variable, require};
 use crate::mistake::Mistake;
 use crate::{Command, Need, Workload};
 
@@ -13,7 +13,7 @@ use crate::{Command, Need, Workload};
 const LEAST_SPACE: u64 = 1 << 20;
 
 pub(crate) fn check_workload(workload: &Workload, path: &str) -> Checked {
-    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    let at = Mistake::under(path);
     if let Some(name) = &workload.builtin {
         require(workload.as_builtin().is_some(), || {
             let shipped = Workload::shipped();
@@ -69,28 +69,19 @@ fn is_empty(command: &Command) -> bool {
     }
 }
 
-fn is_variable(name: &str) -> bool {
-    !name.is_empty() && !name.contains(['=', '\0'])
-}
-
 /// The keys that make a workload a recipe.
 fn check_recipe(workload: &Workload, path: &str) -> Checked {
-    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    let at = Mistake::under(path);
     require(workload.time.is_none() || workload.repeat || workload.time() < workload.timeout(), || {
         at("time", "every run would be stopped before this time is up").help("set a longer `timeout`")
     })?;
     require(workload.space.is_none() || workload.has_folder() || workload.builtin.is_some(), || {
         at("space", "this workload has no folder of its own").help("add folder = \"disk\"")
     })?;
-    for (name, value) in &workload.env {
-        require(is_variable(name) && !value.contains('\0'), || {
-            at("env", &format!("`{name}` cannot be an environment variable"))
-        })?;
-        require(!workload.is_built() || !matches!(name.as_str(), "CC" | "CFLAGS" | "CXXFLAGS"), || {
-            at("env", &format!("spectax sets {name} itself, so that it can check the build"))
-                .help("put flags that every configuration shares into the `build` command")
-        })?;
-    }
+    let reserved: &[&str] = if workload.is_built() { &["CC", "CFLAGS", "CXXFLAGS"] } else { &[] };
+    check_env(&workload.env, path, reserved, |_, _| {
+        "put flags that every configuration shares into the `build` command".to_owned()
+    })?;
     for name in workload.files.keys() {
         let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
         require(inside && !name.is_empty(), || {
@@ -108,7 +99,7 @@ fn check_recipe(workload: &Workload, path: &str) -> Checked {
 }
 
 fn check_need(need: &Need, path: &str) -> Checked {
-    let at = |key: &str, message: &str| Mistake::at(format!("{path}.{key}"), message);
+    let at = Mistake::under(path);
     require(need.program.is_empty() == need.check.is_some(), || {
         at("check", "a need is either a `program` or a `check`").help("write a table for each")
     })?;

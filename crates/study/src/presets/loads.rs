@@ -18,13 +18,17 @@ fn named(names: &str) -> Vec<Workload> {
         .collect()
 }
 
+/// The built-ins that are compiled, and so can show a compiler's hardening.
+pub(super) fn programs() -> Vec<Workload> {
+    builtins(|kind| matches!(kind, Kind::Program(_)))
+}
+
 pub(super) fn builtins(wanted: impl Fn(&Kind) -> bool) -> Vec<Workload> {
     BUILTINS.iter().filter(|builtin| wanted(&builtin.kind)).flat_map(|builtin| named(builtin.name)).collect()
 }
 
 pub(super) fn switches() -> Vec<Workload> {
-    [named("syscall context-switch page-fault fork-exec"), builtins(|kind| matches!(kind, Kind::Program(_)))]
-        .concat()
+    [named("syscall context-switch page-fault fork-exec"), programs()].concat()
 }
 
 /// For a study of the kernel's mitigations that names no workload: the kernel's services, and one control.

@@ -1,10 +1,13 @@
 //! Studies that spectax writes itself. Whatever they ask for is optional: a machine that lacks it gets a note.
 
 mod booting;
+mod counterparts;
 mod loads;
 mod running;
 mod seses;
 mod systems;
+
+use std::collections::BTreeMap;
 
 use mitigations::Machine;
 use mitigations::boot::Booted;
@@ -118,7 +121,7 @@ impl Preset {
 
     /// The study for a machine.
     pub fn study(&self, facts: &Facts) -> Study {
-        let mut study = systems::instead(self.name, facts).unwrap_or_else(|| (self.write)(facts));
+        let mut study = counterparts::instead(self.name, facts).unwrap_or_else(|| (self.write)(facts));
         study.name = self.name.to_owned();
         // A preset that changes the whole machine chooses its own baseline.
         if !study.boots() && study.baseline.is_none() {
@@ -135,4 +138,8 @@ fn optional(name: &str) -> Config {
 
 fn by_policy(policy: &str) -> Config {
     Config { harden: policy.parse().ok(), ..optional(policy) }
+}
+
+fn table(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+    pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
 }

@@ -28,7 +28,7 @@ fn only(mut configs: Vec<Config>, workloads: &[Workload]) -> Vec<Config> {
 }
 
 pub(super) fn first_run(facts: &Facts) -> Study {
-    let programs = builtins(|kind| matches!(kind, Kind::Program(_)));
+    let programs = loads::programs();
     let kernel = ["syscall", "context-switch"].map(Workload::from_builtin);
     let blocks = builtins(|kind| matches!(kind, Kind::Block(_)));
     let own = ["retpoline", "seses", "strict"].map(by_policy);
@@ -58,9 +58,5 @@ pub(super) fn switches(facts: &Facts) -> Study {
 }
 
 pub(super) fn compiler(facts: &Facts) -> Study {
-    Study {
-        configs: hardened(facts),
-        workloads: builtins(|kind| matches!(kind, Kind::Program(_))),
-        ..Study::default()
-    }
+    Study { configs: hardened(facts), workloads: loads::programs(), ..Study::default() }
 }

@@ -1,0 +1,50 @@
+//! A command line, as a study or a user writes it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A command line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a command: a string for the shell, or an array of strings")]
+pub enum Command {
+    /// Goes to `/bin/sh`.
+    Shell(String),
+    /// A program and its arguments, untouched.
+    Words(Vec<String>),
+}
+
+impl Command {
+    /// The command typed after `--`. A lone word that holds a space is a quoted command line, unless it is a
+    /// file's name.
+    pub fn typed(words: Vec<String>) -> Self {
+        match &words[..] {
+            [line] if line.contains(char::is_whitespace) && !std::path::Path::new(line).exists() => {
+                Self::Shell(line.clone())
+            }
+            _ => Self::Words(words),
+        }
+    }
+
+    /// A short name for it, on one line.
+    pub fn label(&self) -> String {
+        const LONGEST_LABEL: usize = 40;
+        let line = self.to_string().replace(char::is_control, " ");
+        match line.trim().char_indices().nth(LONGEST_LABEL) {
+            Some((cut, _)) => format!("{}...", &line.trim()[..cut]),
+            None => line.trim().to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(line) => f.write_str(line),
+            Self::Words(words) => {
+                let quoted = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
+                f.write_str(&quoted.map_err(|_| fmt::Error)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Shows a mistake in a crossed configuration at the level that brought it.
+
+use crate::Config;
+use crate::mistake::{Mistake, Place};
+
+/// For each configuration, the places in the file of the levels that it was made from, with their requests.
+pub(crate) struct Origins(pub(super) Vec<Vec<(String, Config)>>);
+
+impl Origins {
+    /// Moves a mistake in a crossed configuration to the level that brought it.
+    pub fn trace(&self, mistake: Mistake) -> Mistake {
+        let level = || {
+            let Place::Path(path) = &mistake.place else { return None };
+            let (index, rest) = path.strip_prefix("config.")?.split_once('.')?;
+            let asks = |level: &Config| {
+                serde_json::json!(level).pointer(&format!("/{}", rest.split('.').next()?)).cloned()
+            };
+            let mut levels = self.0.get(index.parse::<usize>().ok()?)?.iter();
+            // A table's entry is quoted in the message, and any of the levels may have that table.
+            let brought = |(_, level): &&(String, Config)| match asks(level) {
+                Some(serde_json::Value::Object(table)) => {
+                    table.keys().any(|key| mistake.message.contains(key))
+                }
+                other => other.is_some_and(|value| !value.is_null()),
+            };
+            Some(format!("{}.{rest}", levels.clone().find(brought).or(levels.next())?.0))
+        };
+        match level() {
+            Some(path) => Mistake { place: Place::Path(path), ..mistake },
+            None => mistake,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! A number of bytes, as a study writes it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use workloads::{parse_number, units};
+
+use crate::values;
+
+/// A number of bytes, written with its unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub u64);
+
+impl Size {
+    /// A petabyte, below which every whole number survives a float.
+    const LARGEST: f64 = 1e15;
+
+    fn parse(text: &str) -> Option<Self> {
+        let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic())?);
+        // Nobody sizes a file in bits, so the case of a unit means nothing here.
+        let unit = unit.to_uppercase().replace('I', "i").replace("BYTES", "B");
+        let bytes = parse_number(number, None).ok()? * units::conversion(&unit, "B")?;
+        #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the range is checked")]
+        (1.0..=Self::LARGEST).contains(&bytes).then(|| Self(bytes.round() as u64))
+    }
+}
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text.trim())
+            .ok_or_else(|| format!("`{text}` is not a size with its unit, such as \"256 MiB\""))
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(1 << 30, "GiB"), (1_000_000_000, "GB"), (1 << 20, "MiB"), (1_000_000, "MB")];
+        let (factor, unit) =
+            units.into_iter().find(|(factor, _)| self.0.is_multiple_of(*factor)).unwrap_or((1, "B"));
+        write!(f, "{} {unit}", self.0 / factor)
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        values::parsed(deserializer)
+    }
+}

@@ -1,0 +1,47 @@
+//! A length of time, as a study or a user writes it.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::values;
+
+/// No time limit may pass this, which keeps every deadline within the clock's range.
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+
+/// A length of time: `"90s"`, `"1h 30m"`, or a number of seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        // `M` alone would mean months.
+        let time = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
+        time.filter(|time| !time.is_zero() && *time <= LONGEST).map(Self).ok_or_else(|| {
+            format!("`{text}` is not a time above zero and within a year, such as \"30s\" or \"20m\"")
+        })
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        values::parsed(deserializer)
+    }
+}
