@@ -1,11 +1,8 @@
 //! The command line.
 
-use std::path::PathBuf;
-
-use agent::protocol::BUILTIN_COMMAND;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::commands::{advise, generate, harden, plan, report, restore, run, service};
+use crate::commands::{advise, generate, harden, plan, report, restore, run, service, status, verify};
 
 /// Shows which CPU speculation mitigations are on, and measures what they cost your workload.
 #[derive(Parser)]
@@ -18,7 +15,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Show which mitigations are on, here or in a pasted capture
-    Status(Status),
+    Status(status::Status),
     /// Show what a run would do, without doing it
     Plan(plan::Plan),
     /// Measure: a first look at this machine, a study, or your command after `--`
@@ -38,33 +35,12 @@ pub enum Command {
     /// Harden one file of assembly
     Harden(harden::File),
     /// Check that finished binaries meet a hardening policy
-    Verify(crate::commands::verify::Verify),
+    Verify(verify::Verify),
     /// Write man pages, shell completions or the study file's JSON schema
     #[command(subcommand)]
     Generate(generate::Generate),
     #[command(flatten)]
     Service(service::Service),
-    #[command(name = BUILTIN_COMMAND, hide = true)]
-    Builtin { name: String },
-}
-
-#[derive(Args)]
-pub struct Status {
-    /// Read a saved `grep` over sysfs, lscpu output or Phoronix security line; - for standard input
-    #[arg(long, value_name = "FILE")]
-    pub from: Option<PathBuf>,
-    /// The form of the output
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    pub format: StatusFormat,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum StatusFormat {
-    #[default]
-    Text,
-    Json,
-    Prometheus,
-    Nagios,
 }
 
 #[derive(Args)]

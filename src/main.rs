@@ -27,16 +27,7 @@ fn main() -> ExitCode {
         }
         _ => match cli::Cli::try_parse() {
             Ok(cli) => commands::dispatch(cli.command),
-            // To Nagios, the usual status of a mistake means "critical".
-            Err(mistake)
-                if mistake.use_stderr()
-                    && arguments.iter().any(|word| word == "nagios" || word == "--format=nagios") =>
-            {
-                let (text, code) =
-                    report::status::nagios_failure(mistake.to_string().lines().next().unwrap_or_default());
-                console::print(&text).map(|()| code)
-            }
-            Err(mistake) => mistake.exit(),
+            Err(mistake) => commands::status::refuse(&mistake, arguments.get(1..).unwrap_or_default()),
         },
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

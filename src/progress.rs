@@ -26,8 +26,7 @@ pub struct Progress {
 impl Progress {
     /// One of several machines has a `host` name, and no bar.
     pub fn new(host: Option<String>) -> Self {
-        let style = ProgressStyle::with_template("[{bar:24}] {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style = ProgressStyle::with_template("[{bar:24}] {wide_msg}").expect("the template is our own");
         Self {
             bar: if host.is_some() { ProgressBar::hidden() } else { ProgressBar::new(STEPS.into()) }
                 .with_style(style.progress_chars("=> ")),
@@ -41,9 +40,12 @@ impl Progress {
         match event {
             Event::Preparing(what) => self.update(&what, false),
             Event::Measuring { round, rounds, done, left } => {
-                self.bar.set_position(
-                    (1..=STEPS).take_while(|&step| f64::from(step) <= done * f64::from(STEPS)).count() as u64,
-                );
+                #[expect(
+                    clippy::cast_possible_truncation,
+                    clippy::cast_sign_loss,
+                    reason = "it is a fraction"
+                )]
+                self.bar.set_position((done * f64::from(STEPS)) as u64);
                 let left = Span(Duration::from_secs(left.as_secs() + 1));
                 self.update(&format!("round {round} of {rounds}, about {left} left"), true);
             }

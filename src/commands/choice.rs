@@ -1,13 +1,13 @@
 //! Turns the arguments that `plan` and `run` share into a study.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use runner::{Destination, Request, Session};
-use study::presets::{Facts, PRESETS, Preset, SESES};
-use study::{Command, MOST_ROUNDS, Span, Study, Target, TargetKind, Workload};
+use study::presets::{FIRST_RUN, Facts, ON_OFF, PRESETS, Preset, SESES, SWITCHES};
+use study::{Command, MOST_ROUNDS, Span, Study, Target, TargetKind, Workload, stays_inside};
 
 use super::place::Place;
 
@@ -50,9 +50,20 @@ pub struct Chosen<'a> {
 }
 
 impl Choice {
-    /// Whether the user has named what to measure, or where.
-    pub fn is_particular(&self) -> (bool, bool) {
-        (!self.command.is_empty() || !self.suite.is_empty(), self.place.is_guest())
+    /// Whether the user has named what to measure.
+    fn names_workloads(&self) -> bool {
+        !self.command.is_empty() || !self.suite.is_empty()
+    }
+
+    /// The preset to run if none is named, which follows what is to be measured, and where.
+    pub fn fitting_preset(&self) -> &'static str {
+        if self.place.is_guest() {
+            ON_OFF
+        } else if self.names_workloads() {
+            SWITCHES
+        } else {
+            FIRST_RUN
+        }
     }
 
     /// Reads and checks the study. Without one, the preset is `default`.
@@ -69,7 +80,7 @@ impl Choice {
             let name = self.preset.as_deref().unwrap_or(default);
             let preset = Preset::find(name).context("no preset has that name")?;
             let mut study = preset.study(&Facts::default());
-            if self.is_particular().0 && study.configs.iter().any(study::Config::changes_builds) {
+            if self.names_workloads() && study.configs.iter().any(study::Config::changes_builds) {
                 bail!(
                     "the preset `{name}` builds its own programs; leave --preset out to measure something else"
                 );
@@ -129,11 +140,10 @@ impl Chosen<'_> {
         // The current folder may be anything, so another machine gets only what the command names.
         if choice.study.is_none() {
             let words = choice.command.iter().flat_map(|word| word.split_whitespace()).map(PathBuf::from);
-            let is_below = |path: &PathBuf| {
-                path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-            };
             *files = Some(
-                words.filter(|path| is_below(path) && path.file_name().is_some() && path.exists()).collect(),
+                words
+                    .filter(|path| stays_inside(path) && path.file_name().is_some() && path.exists())
+                    .collect(),
             );
         }
         study.measure_only(command, ".".into());

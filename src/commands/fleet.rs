@@ -1,8 +1,13 @@
-//! Does one thing on several machines at once.
+//! Several machines at once, each with its own outcome and its own results file.
 
+use std::path::{Path, PathBuf};
 use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
+use runner::file_label;
+
+use crate::FAILED;
+use crate::console::say;
 
 /// The outcome for each of `items`, in order. One that fails does not stop the others.
 pub fn each<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Vec<Result<U>> {
@@ -17,4 +22,47 @@ pub fn each<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> Result<U> + Syn
             .map(|thread| thread.join().unwrap_or_else(|_| Err(anyhow!("an internal error"))))
             .collect()
     })
+}
+
+/// Says why a host failed, and gives the exit status for that. Without a host's name, the error is the command's own.
+pub fn blame(host: Option<&str>, error: Error) -> Result<u8> {
+    let Some(host) = host else { return Err(error) };
+    say(&format!("{host}: error: {error:#}"));
+    Ok(FAILED)
+}
+
+/// A part of a file's name for each host, no two alike.
+pub fn labels(hosts: &[Option<String>]) -> Vec<Option<String>> {
+    let plain = Vec::from_iter(
+        hosts.iter().map(|host| host.as_deref().map(|host| file_label(host.trim_start_matches("ssh://")))),
+    );
+    let unique = |(index, label): (usize, &Option<String>)| {
+        let shared = plain.iter().filter(|other| *other == label).count() > 1;
+        label.as_ref().map(|label| if shared { format!("{}-{label}", index + 1) } else { label.clone() })
+    };
+    plain.iter().enumerate().map(unique).collect()
+}
+
+/// The results file of the host that has `label`.
+pub fn labelled(out: &Path, label: Option<&str>) -> PathBuf {
+    let Some(label) = label else { return out.to_owned() };
+    let mut name = out.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{label}"));
+    out.extension().into_iter().flat_map(|ending| [".".as_ref(), ending]).for_each(|part| name.push(part));
+    out.with_file_name(name)
+}
+
+/// Tells of the hosts that failed, and goes on with the rest if there are any.
+pub fn survivors<T>(outcomes: Vec<Result<T>>, hosts: &[Option<String>], status: &mut u8) -> Result<Vec<T>> {
+    let mut left = Vec::new();
+    for (outcome, host) in outcomes.into_iter().zip(hosts) {
+        match outcome {
+            Ok(value) => left.push(value),
+            Err(error) => *status = blame(host.as_deref(), error)?,
+        }
+    }
+    if left.is_empty() {
+        bail!("no host is left");
+    }
+    Ok(left)
 }

@@ -89,9 +89,9 @@ pub fn list(format: Format) -> Result<()> {
 }
 
 fn presets(session: &mut Session) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
+    let (mut entries, facts) = (Vec::new(), session.facts(None)?);
     for preset in PRESETS {
-        let study = preset.study(&session.facts(None)?);
+        let study = preset.study(&facts);
         let preview = session.preview(&study)?;
         let compares = preview.configs.iter().skip(1).any(|forecast| forecast.obstacle.is_none());
         let usable = compares || study.workloads.iter().any(Workload::is_block);

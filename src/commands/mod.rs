@@ -2,6 +2,7 @@
 
 pub mod advise;
 mod choice;
+mod consent;
 mod fleet;
 pub mod generate;
 pub mod harden;
@@ -12,14 +13,12 @@ pub mod report;
 pub mod restore;
 pub mod run;
 pub mod service;
-mod status;
+pub mod status;
 pub mod verify;
 
-use anyhow::{Context, Result};
-use workloads::{Budget, Builtin};
+use anyhow::Result;
 
 use crate::cli::Command;
-use crate::console::print;
 
 pub fn dispatch(command: Command) -> Result<u8> {
     match command {
@@ -36,10 +35,6 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Harden(arguments) => harden::harden(arguments)?,
         Command::Verify(arguments) => return verify::verify(&arguments),
         Command::Service(service) => service::serve(service)?,
-        Command::Builtin { name } => {
-            let builtin = Builtin::find(&name).context("no built-in has that name")?;
-            print(&builtin.run(&Budget::from_environment(builtin)?)?)?
-        }
     }
     Ok(0)
 }

@@ -84,17 +84,13 @@ fn percent(text: &str) -> Result<f64, String> {
 pub fn report(arguments: &Report) -> Result<u8> {
     let reports = arguments.files.open(arguments.baseline.as_deref())?;
     let budget = arguments.budget.map(|limit| Budget::judge(&reports, limit, arguments.every_row));
-    write(&reports, &arguments.shown, budget.as_ref())?;
+    show(&reports, &arguments.shown, budget.as_ref())?;
     budget.iter().for_each(|budget| say(&budget.summary()));
     Ok(if budget.is_some_and(|budget| !budget.met) { NO } else { 0 })
 }
 
 /// Shows one report for each machine.
-pub fn show(reports: Vec<report::Report>, shown: &Shown) -> Result<()> {
-    write(&reports, shown, None)
-}
-
-fn write(reports: &[report::Report], shown: &Shown, budget: Option<&Budget>) -> Result<()> {
+pub fn show(reports: &[report::Report], shown: &Shown, budget: Option<&Budget>) -> Result<()> {
     match shown.format {
         Format::Text => print_styled(&report::text::render(reports)),
         Format::Json => print_json(&Document::new(reports, budget)),

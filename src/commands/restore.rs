@@ -9,8 +9,8 @@ use runner::{Destination, Event, Session};
 use study::{Target, TargetKind};
 
 use super::fleet;
-use crate::FAILED;
-use crate::console::{confirm, print, say};
+
+use crate::console::{confirm, print};
 
 #[derive(Args)]
 pub struct Restore {
@@ -47,13 +47,9 @@ pub fn restore(arguments: &Restore) -> Result<u8> {
     });
     let mut status = 0;
     for (destination, outcome) in destinations.iter().zip(outcomes) {
-        let host = format!("{}: ", destination.host().unwrap_or_default());
         match outcome {
-            Ok(undone) => tell(&host, &undone)?,
-            Err(error) => {
-                say(&format!("{host}error: {error:#}"));
-                status = FAILED;
-            }
+            Ok(undone) => tell(&format!("{}: ", destination.host().unwrap_or_default()), &undone)?,
+            Err(error) => status = fleet::blame(destination.host(), error)?,
         }
     }
     Ok(status)

@@ -4,17 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Args;
-use runner::{Continuation, Error, Outcome, Request, Session, file_label};
+use runner::{Continuation, Error, Outcome, Request, Session};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use study::presets::{FIRST_RUN, ON_OFF, SWITCHES};
 
 use super::choice::Choice;
 use super::report::Shown;
-use super::{fleet, plan};
-use crate::console::{confirm, say};
+use super::{consent, fleet};
+use crate::console::say;
 use crate::progress::Progress;
 use crate::{FAILED, NO};
 
@@ -40,16 +39,12 @@ struct Ready {
 }
 
 pub fn run(arguments: &Run) -> Result<u8> {
-    let chosen = arguments.choice.read(match arguments.choice.is_particular() {
-        (_, true) => ON_OFF,
-        (true, _) => SWITCHES,
-        _ => FIRST_RUN,
-    })?;
+    let chosen = arguments.choice.read(arguments.choice.fitting_preset())?;
     let (destinations, stop) = (chosen.destinations()?, Arc::new(AtomicBool::new(false)));
     let several = destinations.len() > 1;
     let hosts =
         Vec::from_iter(destinations.iter().map(|one| one.host().filter(|_| several).map(str::to_owned)));
-    let labels = labels(&hosts);
+    let labels = fleet::labels(&hosts);
     let opened = fleet::each(
         Vec::from_iter(destinations.iter().zip(&hosts).zip(labels)),
         |((destination, host), label)| {
@@ -62,8 +57,9 @@ pub fn run(arguments: &Run) -> Result<u8> {
         },
     );
     let mut status = 0;
-    let mut ready = survivors(opened, &hosts, &mut status)?;
-    let consent = consent(&mut ready, arguments.yes)?;
+    let mut ready = fleet::survivors(opened, &hosts, &mut status)?;
+    let machines = ready.iter_mut().map(|one| (one.host.as_deref(), &mut one.session, &one.request.study));
+    let consent = consent::ask(machines, arguments.yes)?;
 
     for signal in [SIGINT, SIGTERM] {
         // A second signal leaves at once; the agent, or the machine's guard, cleans up all the same.
@@ -76,7 +72,7 @@ pub fn run(arguments: &Run) -> Result<u8> {
 
     let hosts = Vec::from_iter(ready.iter().map(|one| one.host.clone()));
     let outcomes = fleet::each(ready, |Ready { host, session, request }| {
-        let out = arguments.out.as_deref().map(|out| labelled(out, request.label.as_deref()));
+        let out = arguments.out.as_deref().map(|out| fleet::labelled(out, request.label.as_deref()));
         let mut progress = Progress::new(host);
         Ok(session.run(request, out.as_deref(), consent, &mut |event| progress.show(event))?)
     });
@@ -91,47 +87,8 @@ pub fn run(arguments: &Run) -> Result<u8> {
         say(&format!("To cancel it at any time: {}", runner::CANCEL));
         return Ok(0);
     }
-    let outcomes = survivors(outcomes, &hosts, &mut status)?;
+    let outcomes = fleet::survivors(outcomes, &hosts, &mut status)?;
     Ok(status.max(conclude(&outcomes, &arguments.shown)?))
-}
-
-/// A part of a file's name for each host, no two alike.
-fn labels(hosts: &[Option<String>]) -> Vec<Option<String>> {
-    let plain = Vec::from_iter(
-        hosts.iter().map(|host| host.as_deref().map(|host| file_label(host.trim_start_matches("ssh://")))),
-    );
-    let unique = |(index, label): (usize, &Option<String>)| {
-        let shared = plain.iter().filter(|other| *other == label).count() > 1;
-        label.as_ref().map(|label| if shared { format!("{}-{label}", index + 1) } else { label.clone() })
-    };
-    plain.iter().enumerate().map(unique).collect()
-}
-
-fn labelled(out: &Path, label: Option<&str>) -> PathBuf {
-    let Some(label) = label else { return out.to_owned() };
-    let mut name = out.file_stem().unwrap_or_default().to_owned();
-    name.push(format!("-{label}"));
-    out.extension().into_iter().flat_map(|ending| [".".as_ref(), ending]).for_each(|part| name.push(part));
-    out.with_file_name(name)
-}
-
-/// Tells of the hosts that failed, and goes on with the rest if there are any.
-fn survivors<T>(outcomes: Vec<Result<T>>, hosts: &[Option<String>], status: &mut u8) -> Result<Vec<T>> {
-    let mut left = Vec::new();
-    for (outcome, host) in outcomes.into_iter().zip(hosts) {
-        match (outcome, host) {
-            (Ok(value), _) => left.push(value),
-            (Err(error), None) => return Err(error),
-            (Err(error), Some(host)) => {
-                say(&format!("{host}: error: {error:#}"));
-                *status = FAILED;
-            }
-        }
-    }
-    if left.is_empty() {
-        bail!("no host is left");
-    }
-    Ok(left)
 }
 
 /// Shows the reports, and gives the exit status that they call for.
@@ -152,53 +109,9 @@ pub fn conclude(outcomes: &[Outcome], shown: &Shown) -> Result<u8> {
         status = status.max(if failed { FAILED } else { NO * u8::from(report.any_not_applied()) });
         reports.push(report);
     }
-    super::report::show(reports, shown)?;
+    super::report::show(&reports, shown, None)?;
     for outcome in outcomes.iter().filter(|outcome| !outcome.replayed) {
         say(&format!("The results are in {}", outcome.path.display()));
     }
     Ok(status)
-}
-
-/// Shows the changes to whole machines, and tells whether they may be made.
-fn consent(ready: &mut [Ready], yes: bool) -> Result<bool> {
-    let (mut any, mut needed) = (false, false);
-    for Ready { host, session, request } in ready {
-        let study = session.completed(request.study.clone());
-        if !session.changes_machine(&study) {
-            continue;
-        }
-        let schedule = study.boots().then(|| session.schedule(&study, &|_| false)).transpose()?;
-        // The run says why it cannot be done.
-        if schedule.as_ref().is_some_and(|schedule| schedule.obstacle.is_some()) {
-            continue;
-        }
-        say(&format!(
-            "This run changes {}, and puts it back afterwards:",
-            host.as_deref().unwrap_or("the whole machine")
-        ));
-        plan::changes(session, &study, schedule.as_ref())
-            .iter()
-            .for_each(|change| say(&format!("  {change}")));
-        schedule
-            .iter()
-            .flat_map(|schedule| &schedule.warnings)
-            .for_each(|warning| say(&format!("warning: {warning}")));
-        any = true;
-        needed |= study.boots()
-            || study
-                .configs
-                .iter()
-                .any(|config| !config.optional && session.machine_change(config).is_some());
-    }
-    if !any {
-        return Ok(false);
-    }
-    let answer = if yes { Some(true) } else { confirm("Go ahead?")? };
-    if answer != Some(true) && needed {
-        bail!(
-            "nothing was changed or measured{}",
-            if answer.is_none() { "; add --yes to agree" } else { "" }
-        );
-    }
-    Ok(answer == Some(true))
 }

@@ -4,9 +4,13 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Subcommand;
 use runner::{Continuation, Error, Event};
+use workloads::{Budget, Builtin};
+
+use super::report::Shown;
+use crate::console::print;
 
 #[derive(Subcommand)]
 pub enum Service {
@@ -17,8 +21,10 @@ pub enum Service {
     #[command(name = agent::protocol::RESUME_COMMAND, hide = true)]
     Resume {
         #[command(flatten)]
-        shown: super::report::Shown,
+        shown: Shown,
     },
+    #[command(name = agent::protocol::BUILTIN_COMMAND, hide = true)]
+    Builtin { name: String },
 }
 
 pub fn serve(service: Service) -> Result<()> {
@@ -26,11 +32,15 @@ pub fn serve(service: Service) -> Result<()> {
         Service::Agent => agent::serve(),
         Service::Guard => agent::guard(),
         Service::Resume { shown } => resume(&shown),
+        Service::Builtin { name } => {
+            let builtin = Builtin::find(&name).context("no built-in has that name")?;
+            print(&builtin.run(&Budget::from_environment(builtin)?)?)
+        }
     }
 }
 
 /// Goes on with a study of this machine after a boot, as whoever started it, and with a log for a terminal.
-fn resume(shown: &super::report::Shown) -> Result<()> {
+fn resume(shown: &Shown) -> Result<()> {
     let continuation = Continuation::read(&agent::resume_text()?)?;
     let path = Continuation::log_of(&continuation.out);
     print_to(&path)?;

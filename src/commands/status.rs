@@ -1,22 +1,43 @@
 //! `spectax status`
 
+use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clap::{Args, CommandFactory, ValueEnum};
 use mitigations::Machine;
 use report::status;
 
-use crate::cli::{Status, StatusFormat};
+use crate::cli::Cli;
 use crate::console::{print, print_json};
+
+#[derive(Args)]
+pub struct Status {
+    /// Read a saved `grep` over sysfs, lscpu output or Phoronix security line; - for standard input
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Prometheus,
+    Nagios,
+}
 
 pub fn status(arguments: &Status) -> Result<u8> {
     let machine = arguments.from.as_deref().map_or_else(|| Ok(agent::machine()), captured);
     match arguments.format {
-        StatusFormat::Text => print(&status::text(&machine?))?,
-        StatusFormat::Json => print_json(&status::json(&machine?))?,
-        StatusFormat::Prometheus => print(&status::prometheus(&machine?))?,
-        StatusFormat::Nagios => {
+        Format::Text => print(&status::text(&machine?))?,
+        Format::Json => print_json(&status::json(&machine?))?,
+        Format::Prometheus => print(&status::prometheus(&machine?))?,
+        Format::Nagios => {
             let (text, code) = machine.map_or_else(
                 |error| status::nagios_failure(&format!("{error:#}")),
                 |machine| status::nagios(&machine),
@@ -25,6 +46,22 @@ pub fn status(arguments: &Status) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+/// Answers a mistake in the arguments, whose usual exit status would mean "critical" to Nagios.
+pub fn refuse(mistake: &clap::Error, arguments: &[OsString]) -> Result<u8> {
+    let is_nagios =
+        |word: &OsString| word.eq_ignore_ascii_case("nagios") || word.eq_ignore_ascii_case("--format=nagios");
+    let is_other_command =
+        |word: &OsString| word != "status" && Cli::command().find_subcommand(word).is_some();
+    if !mistake.use_stderr()
+        || !arguments.iter().any(is_nagios)
+        || arguments.first().is_some_and(is_other_command)
+    {
+        mistake.exit();
+    }
+    let (text, code) = status::nagios_failure(mistake.to_string().lines().next().unwrap_or_default());
+    print(&text).map(|()| code)
 }
 
 fn captured(path: &Path) -> Result<Machine> {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::assert_near;
 use crate::support::results::{HOSTILE, Results};
+use crate::support::{Sandbox, assert_near};
 
 #[test]
 fn samples_survive_a_trip_through_each_format_that_holds_them() {
@@ -65,6 +65,20 @@ fn names_stay_text() {
     );
     written("text");
     assert!(!sandbox.spectax("advise out.jsonl").stdout.contains('\u{1b}'));
+}
+
+#[test]
+fn a_title_names_each_study_and_baseline_once() {
+    let sandbox = Sandbox::new();
+    for (host, study, baseline) in [("1", "kernel", "off"), ("2", "other", "stuff"), ("3", "kernel", "off")] {
+        let mut results = Results::skylake(&["a"]);
+        results.header["machine"]["host"] = json!(host);
+        results.header["study"]["name"] = json!(study);
+        results.header["study"]["baseline"] = json!(baseline);
+        sandbox.write(&format!("{host}.jsonl"), results.text());
+    }
+    sandbox.spectax("report ?.jsonl --format html").says("<h1>kernel and other</h1>");
+    sandbox.spectax("report ?.jsonl --format svg").says("relative to off and stuff;");
 }
 
 #[test]

@@ -76,6 +76,15 @@ fn go_benchmarks_match_across_smt_and_pass_over_memory() {
 }
 
 #[test]
+fn a_go_benchmark_fails_under_the_keys_that_stand_over_it() {
+    let sandbox = Sandbox::new();
+    let (a, b) = ("BenchmarkA-8 10 5 ns/op", "BenchmarkB-8 10 5 ns/op");
+    sandbox.write("go", format!("pti: on\n{a}\n--- FAIL: BenchmarkB\npti: off\n{a}\n{b}\n"));
+    let failure = &sandbox.spectax("report go --format json").exits(0).json()["failures"][0];
+    assert_eq!([&failure["config"], &failure["workload"]], ["pti=on", "B"]);
+}
+
+#[test]
 fn speeds_of_cryptography_are_read() {
     let bssl = |count: u32| {
         format!("Did {count} SHA-256 (16 bytes) operations in 1000000us (1.0 ops/sec): 1.0 MB/s\n")

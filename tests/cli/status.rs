@@ -52,6 +52,8 @@ fn nagios_follows_the_worst_state() {
     }
     sandbox.spectax("status --from capture").exits(2).says("found no vulnerability lines");
     sandbox.spectax("status --format nagios --mistake").exits(3).says("SPECTAX UNKNOWN");
+    sandbox.spectax("status --format Nagios --mistake").exits(3).says("SPECTAX UNKNOWN");
+    sandbox.spectax("plan --mistake -- echo nagios").exits(2).says("unexpected argument");
     sandbox.spectax("status --from /dev/zero").exits(2).says("limit of 1 MiB");
 }
 

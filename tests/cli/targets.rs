@@ -32,6 +32,11 @@ fn a_mistake_is_found_before_any_boot() {
 }
 
 #[test]
+fn a_mistake_on_the_command_line_keeps_its_suggestion() {
+    Sandbox::new().spectax("plan --host 'two words'").exits(2).says("is no host name; write NAME");
+}
+
+#[test]
 fn plan_proposes_a_study_and_saves_one_that_cannot_run_here() {
     let sandbox = Sandbox::new();
     sandbox.spectax("plan --out each.toml").exits(0).says("boot with mitigations=off").says("boots of about");

@@ -103,12 +103,12 @@ fn what_was_asked_for_by_name_is_not_left_out() {
 fn a_run_that_did_not_do_its_work_is_no_sample() {
     for (key, why) in [
         ("expect = 'all done'", "nothing that matches 'all done'"),
-        ("reject = 'errors: [1-9]'", "\"socket errors: 3\""),
+        ("reject = 'errors: [1-9]'", "socket errors: 3"),
     ] {
         study(&format!("workload = [{{ run = 'echo socket errors: $((1 + 2)) >&2', {key} }}]"))
             .spectax(RUN)
             .exits(2)
-            .says(why.trim_matches('"'));
+            .says(why);
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use mitigations::Machine;
 use stats::Series;
-use study::results::Observation;
+use study::results::{Observation, State, Status};
 use study::{Config, Workload};
 use workloads::{Better, units};
 
@@ -74,6 +74,17 @@ pub(crate) struct Column {
     pub by_config: BTreeMap<usize, Series>,
 }
 
+/// What stands for the observation of a configuration that nobody saw.
+pub(crate) fn unobserved(config: &str, reason: String) -> Observation {
+    Observation {
+        config: config.to_owned(),
+        status: Status::Unverified,
+        reason: Some(reason),
+        evidence: Vec::new(),
+        state: State::default(),
+    }
+}
+
 impl Column {
     pub fn new(metric: String, unit: String, better: Better) -> Self {
         Self { metric, unit, better, files: vec![0], by_config: BTreeMap::new() }
@@ -82,6 +93,11 @@ impl Column {
     /// What two columns of one workload must share to be the same row, whatever their units' prefixes.
     pub fn kind(&self) -> (String, String, bool) {
         (self.metric.clone(), units::base(&self.unit).1, self.better == Better::Higher)
+    }
+
+    /// How many of its unit make one `unit`, which differs from it by a prefix at most.
+    pub fn factor_from(&self, unit: &str) -> f64 {
+        units::base(unit).0 / units::base(&self.unit).0
     }
 
     /// Logarithms that grow with performance, whatever the unit.

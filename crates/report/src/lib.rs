@@ -6,12 +6,15 @@
 //! `text`, `html` and `export` lay it out.
 
 mod analysis;
+mod composite;
 mod data;
 mod decide;
 mod error;
 pub mod export;
 pub mod html;
+mod inert;
 mod input;
+mod lists;
 mod model;
 pub mod status;
 pub mod text;

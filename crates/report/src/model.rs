@@ -259,6 +259,11 @@ impl Report {
         self.configs.iter().find(|config| config.name == self.baseline)
     }
 
+    /// The configurations that have figures.
+    pub(crate) fn measured(&self) -> impl Iterator<Item = &ConfigReport> {
+        self.configs.iter().filter(|config| !config.results.is_empty())
+    }
+
     /// Every configuration but the baseline.
     pub(crate) fn others(&self) -> impl Iterator<Item = &ConfigReport> + Clone {
         self.configs.iter().filter(|config| config.name != self.baseline)
@@ -269,5 +274,15 @@ impl ConfigReport {
     /// The ratio of its geometric mean, which is all absent where there is none.
     pub(crate) fn mean(&self) -> Ratio {
         self.geomean.map(|mean| mean.ratio).unwrap_or_default()
+    }
+
+    /// Its mean without the controls, if it has any.
+    pub(crate) fn mean_without_controls(&self) -> Option<Ratio> {
+        self.geomean_without_controls.filter(|_| self.results.iter().any(|row| row.control))
+    }
+
+    /// The number of rows behind its mean.
+    pub(crate) fn rows_in_mean(&self) -> usize {
+        self.results.iter().filter(|row| row.in_mean).count()
     }
 }

@@ -28,6 +28,11 @@ impl Spread {
         };
         Some(Self { min: quarter(0), q1: quarter(1), median: quarter(2), q3: quarter(3), max: quarter(4) })
     }
+
+    /// The five numbers, from the least to the greatest.
+    pub fn values(self) -> [f64; 5] {
+        [self.min, self.q1, self.median, self.q3, self.max]
+    }
 }
 
 #[cfg(test)]

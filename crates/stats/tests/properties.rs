@@ -31,7 +31,7 @@ proptest! {
     #[test]
     fn a_spread_is_ordered_and_spans_the_data(values in prop::collection::vec(0.01..9.0, 1..40)) {
         let spread = Spread::of(values.clone()).unwrap();
-        prop_assert!([spread.min, spread.q1, spread.median, spread.q3, spread.max].is_sorted());
+        prop_assert!(spread.values().is_sorted());
         prop_assert!(values.iter().all(|value| (spread.min..=spread.max).contains(value)));
         prop_assert!(values.contains(&spread.min) && values.contains(&spread.max));
     }

@@ -39,9 +39,9 @@ pub(super) fn warnings(report: &Report, incomplete: &[String]) -> Vec<String> {
             .flat_map(|base| report.others().filter_map(|config| moved_controls(report, config, base))),
     );
 
-    let measured = || report.configs.iter().filter(|config| !config.results.is_empty());
-    let unclear = measured().flat_map(|config| &config.results).any(|row| row.verdict == Verdict::Unclear);
-    let smt: BTreeSet<bool> = measured().filter_map(|config| config.state.smt).collect();
+    let unclear =
+        report.measured().flat_map(|config| &config.results).any(|row| row.verdict == Verdict::Unclear);
+    let smt: BTreeSet<bool> = report.measured().filter_map(|config| config.state.smt).collect();
     warnings.extend(data.disturbance.warnings(data.machine.cpus.unwrap_or(1), unclear, smt.len() > 1));
     warnings
 }
@@ -111,27 +111,23 @@ fn moved_controls(report: &Report, config: &ConfigReport, base: &ConfigReport) -
 
 /// What the figures do and do not cover.
 pub(super) fn notes(report: &Report) -> Vec<String> {
-    let (configs, imported) = (&report.configs, !report.imported_from.is_empty());
-    let measured = || configs.iter().filter(|config| !config.results.is_empty());
-    let is_proved =
-        |config: &ConfigReport| config.asked.harden.as_ref().is_some_and(|policy| !policy.is_experiment());
     let notes = [
         (
-            imported,
+            !report.imported_from.is_empty(),
             "Another tool measured these, so spectax did not see what was in effect: they are unverified.",
         ),
         (
-            measured().any(|config| !config.asked.process.is_empty() || !config.asked.env.is_empty()),
+            report.measured().any(|config| !config.asked.process.is_empty() || !config.asked.env.is_empty()),
             "Per-process settings count only for the processes that spectax started, not for a server that was \
              running already.",
         ),
         (
-            measured().any(|config| config.asked.changes_builds() && !is_proved(config)),
+            report.measured().any(|config| config.asked.changes_builds() && !config.asked.is_provable()),
             "A build with compiler flags or a modifier is verified when the expected instructions are in it. That is \
              no proof of protection.",
         ),
         (
-            measured().any(is_proved),
+            report.measured().any(|config| config.asked.is_provable()),
             "A build hardened by a policy is verified when `spectax verify` finds nothing in it. The system's libraries, \
              such as the C library, stay unhardened.",
         ),

@@ -50,6 +50,11 @@ fn place(list: &mut Vec<String>, name: String) -> usize {
 }
 
 impl LossMatrix {
+    /// Every machine's cells that were measured.
+    pub(crate) fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.machines.iter().flat_map(|grid| grid.cells.iter().flatten().flatten())
+    }
+
     /// The matrix of these machines, if their configurations cross two factors or more.
     pub fn of(reports: &[Report]) -> Option<Self> {
         let all = || reports.iter().flat_map(|report| &report.configs);

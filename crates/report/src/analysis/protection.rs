@@ -152,10 +152,10 @@ fn lost_hardening(before: &Subject, subject: &Subject) -> Option<Exposure> {
         let config = &of.asked;
         let flags = Vec::from_iter(config.cc.iter().chain(&config.cflags).map(String::as_str)).join(" ");
         let has = |part| config.harden.as_ref().is_some_and(|policy| policy.has(part));
-        let proved = config.harden.as_ref().is_some_and(|policy| !policy.is_experiment());
+
         let parts = Part::ALL.into_iter().filter(|&(part, ..)| has(part)).map(|(_, name, _)| name);
         let marks = expected_marks(&flags).into_iter().map(|mark| mark.plural());
-        (BTreeSet::from_iter(parts.chain(marks)), proved)
+        (BTreeSet::from_iter(parts.chain(marks)), config.is_provable())
     };
     let ((then, was_proved), (now, proved)) = (hardening(before), hardening(subject));
     let lost: Vec<&str> =

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mitigations::on_or_off;
 use serde::Serialize;
 
 use crate::data::Subject;
@@ -21,7 +22,7 @@ impl Subject {
     /// All that was seen of it, by name.
     pub(crate) fn facts(&self) -> BTreeMap<String, String> {
         let (machine, state) = (&self.machine, &self.observed.state);
-        let switch = |on: bool| if on { "on" } else { "off" }.to_owned();
+        let switch = |on| on_or_off(on).to_owned();
         let named = [
             ("CPU", machine.cpu.clone()),
             ("kernel", machine.kernel.clone()),

@@ -147,7 +147,7 @@ fn choose<'a>(
     if let Some(why) = report.doubt_about(current) {
         return Err(why);
     }
-    let rows = |config: &ConfigReport| config.results.iter().filter(|row| row.in_mean).count();
+
     // Protection comes before speed: first the holes that are wide open, then those that are partly closed.
     let holes = |config: &ConfigReport| {
         [true, false].map(|wholly| {
@@ -164,7 +164,8 @@ fn choose<'a>(
         });
         let safer = holes(config) < holes(current);
         let doubt = report.doubt_about(config).or_else(|| {
-            (rows(config) != rows(current)).then(|| format!("`{name}` was not measured on every workload"))
+            (config.rows_in_mean() != current.rows_in_mean())
+                .then(|| format!("`{name}` was not measured on every workload"))
         });
         passed_over.push(if !lost.is_empty() {
             format!("`{name}` gives up protection against {}", exposures(&lost))

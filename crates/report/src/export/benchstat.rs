@@ -4,9 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use workloads::{Better, units};
 
-use super::{direction, one_line, qualified};
+use super::{baseline_first, qualified};
 use crate::Report;
 use crate::data::Column;
+use crate::inert::one_line;
+use crate::words::direction;
 
 fn word(text: &str) -> String {
     one_line(text).replace(char::is_whitespace, "_")
@@ -47,7 +49,7 @@ fn names(report: &Report) -> Vec<String> {
     report.data.columns().map(name).collect()
 }
 
-/// The baseline comes first, which makes it benchstat's too.
+/// Each configuration stands under a `config:` line.
 pub fn benchstat(reports: &[Report]) -> String {
     let columns = reports.iter().flat_map(|report| report.data.columns());
     let units = BTreeSet::from_iter(
@@ -58,9 +60,7 @@ pub fn benchstat(reports: &[Report]) -> String {
         text.extend(report.warnings.iter().map(|warning| format!("# {}\n", one_line(warning))));
         text += &format!("emulated: {}\n", report.emulated);
         let (data, names) = (&report.data, names(report));
-        let mut configs = Vec::from_iter(data.sampled());
-        configs.sort_by_key(|&config| data.subjects[config].asked.name != report.baseline);
-        for config in configs {
+        for config in baseline_first(report) {
             text += &format!("\nconfig: {}\n", qualified(reports, report, &data.subjects[config].asked.name));
             for ((.., column), name) in data.columns().zip(&names) {
                 let (factor, unit) = unit(column);

@@ -1,6 +1,7 @@
 //! A table for spreadsheets: a row for each metric under each configuration. `report` reads it back.
 
-use super::one_line;
+use crate::inert::{FORMULA_MARKS, one_line};
+use crate::words::direction;
 use crate::{ConfigReport, Error, Report, Row};
 
 pub(crate) const COLUMNS: &[&str] = &[
@@ -28,7 +29,7 @@ pub(crate) const COLUMNS: &[&str] = &[
 /// A spreadsheet would run a cell that starts like a formula.
 fn text(cell: &str) -> String {
     let cell = one_line(cell);
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{}", cell.trim_start()) } else { cell }
+    if cell.trim_start().starts_with(FORMULA_MARKS) { format!("'{}", cell.trim_start()) } else { cell }
 }
 
 fn record(report: &Report, config: &ConfigReport, row: Option<&Row>) -> Vec<String> {
@@ -42,7 +43,7 @@ fn record(report: &Report, config: &ConfigReport, row: Option<&Row>) -> Vec<Stri
         of_row(|row| text(&row.metric)),
         number(row.map(|row| row.value)),
         of_row(|row| text(&row.unit)),
-        of_row(|row| super::direction(row.better).to_owned()),
+        of_row(|row| direction(row.better).to_owned()),
         of_row(|row| row.rounds.to_string()),
         text(&report.baseline),
         number(ratio.ratio),

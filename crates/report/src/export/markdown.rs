@@ -1,8 +1,7 @@
 //! The terminal's report as Markdown, for a pull request or a wiki.
 
-use super::one_line;
 use crate::Report;
-use crate::text::printable;
+use crate::inert::{one_line, printable};
 use crate::words::{Layout, results, spans};
 
 /// Shows as nothing, but ends a word.

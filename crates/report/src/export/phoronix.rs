@@ -6,10 +6,12 @@ use serde::Serialize;
 use serde_json::json;
 use workloads::Better;
 
-use super::{one_line, qualified};
+use super::{baseline_first, qualified};
+use crate::composite::{Composite, Entry, Generated, SCALAR, System, Test};
 use crate::data::Subject;
-use crate::input::phoronix::{Composite, Entry, Generated, SCALAR, System, Test};
-use crate::words::listed;
+use crate::inert::one_line;
+use crate::lists::place_of;
+use crate::words::{emulation_mark, studies};
 use crate::{Error, Report};
 
 /// Phoronix writes `2026-01-02 03:04:05`.
@@ -49,14 +51,14 @@ pub fn phoronix(reports: &[Report]) -> Result<String, Error> {
     for report in reports {
         let data = &report.data;
         let name = |config: usize| qualified(reports, report, &data.subjects[config].asked.name);
-        let mut configs = Vec::from_iter(data.sampled());
-        configs.sort_by_key(|&config| data.subjects[config].asked.name != report.baseline);
-        file.system
-            .extend(configs.into_iter().map(|config| system(name(config), report, &data.subjects[config])));
+        file.system.extend(
+            baseline_first(report)
+                .into_iter()
+                .map(|config| system(name(config), report, &data.subjects[config])),
+        );
         for (_, workload, column) in data.columns() {
-            let place =
-                *places.entry((&workload.name, &column.unit, column.kind())).or_insert(file.result.len());
-            file.result.extend((place == file.result.len()).then(|| Test {
+            let key = (&workload.name, &column.unit, column.kind());
+            let place = place_of(key, &mut places, &mut file.result, || Test {
                 identifier: "local/spectax".to_owned(),
                 title: one_line(&workload.name),
                 arguments: one_line(&format!("{} {}", workload.name, column.metric)),
@@ -65,7 +67,7 @@ pub fn phoronix(reports: &[Report]) -> Result<String, Error> {
                 proportion: if column.better == Better::Higher { "HIB" } else { "LIB" }.to_owned(),
                 display_format: SCALAR.to_owned(),
                 ..Test::default()
-            }));
+            });
             file.result[place].data.entry.extend(column.by_config.iter().map(|(&config, series)| {
                 let samples = series.values();
                 Entry {
@@ -78,11 +80,8 @@ pub fn phoronix(reports: &[Report]) -> Result<String, Error> {
         }
     }
     let all = |text: fn(&Report) -> String| one_line(&Vec::from_iter(reports.iter().map(text)).join(" "));
-    let mut names: Vec<&str> = reports.iter().map(|report| report.name.as_str()).collect();
-    names.dedup();
-    let emulated = if reports.iter().any(|report| report.emulated) { " (emulated)" } else { "" };
     file.generated = Generated {
-        title: one_line(&listed(names.into_iter())) + emulated,
+        title: one_line(&studies(reports)) + emulation_mark(reports),
         last_modified: reports.first().map(time).unwrap_or_default(),
         test_client: concat!("spectax ", env!("CARGO_PKG_VERSION")).to_owned(),
         description: all(|report| report.answer.clone()),

@@ -2,10 +2,12 @@
 
 use maud::{Markup, html};
 
-use super::{one_line, qualified};
+use super::qualified;
+use crate::inert::one_line;
+use crate::lists::distinct;
 use crate::words::figures::{count, ratio_cells};
 use crate::words::overview::axis_end;
-use crate::words::{provenance, quoted};
+use crate::words::{listed, provenance};
 use crate::{ConfigReport, Ratio, Report};
 
 /// In pixels.
@@ -69,7 +71,7 @@ fn ticks(end: f64) -> impl Iterator<Item = f64> {
 fn notes(reports: &[Report]) -> Vec<String> {
     let mut notes = Vec::new();
     for report in reports {
-        let rows = report.base().map_or(0, |base| base.results.iter().filter(|row| row.in_mean).count());
+        let rows = report.base().map_or(0, ConfigReport::rows_in_mean);
         let rounds = if report.rounds > 0 {
             format!(" in {}", count(report.rounds as usize, "round"))
         } else {
@@ -82,15 +84,13 @@ fn notes(reports: &[Report]) -> Vec<String> {
         ));
         notes.extend(report.warnings.iter().cloned());
     }
-    let mut seen = std::collections::HashSet::new();
-    notes.retain(|note| seen.insert(note.clone()));
     let options = textwrap::Options::new(LONGEST_LINE).word_splitter(textwrap::WordSplitter::NoHyphenation);
     let wrapped = |note: &String| {
         Vec::from_iter(
             textwrap::wrap(&shortened(note, 3 * LONGEST_LINE), &options).into_iter().map(String::from),
         )
     };
-    notes.iter().flat_map(wrapped).collect()
+    distinct(&notes).flat_map(wrapped).collect()
 }
 
 /// It follows the reader's light or dark theme.
@@ -99,13 +99,9 @@ pub fn svg(reports: &[Report]) -> String {
         .iter()
         .flat_map(|report| report.configs.iter().map(move |config| bar(reports, report, config)));
     let (bars, notes) = (Vec::from_iter(bars), notes(reports));
-    let mut baselines: Vec<&str> = reports.iter().map(|report| report.baseline.as_str()).collect();
-    baselines.dedup();
+    let baselines = distinct(reports.iter().map(|report| report.baseline.as_str()));
     let emulated = if reports.iter().any(|report| report.emulated) { "Emulated, not a cost: " } else { "" };
-    let title = one_line(&format!(
-        "{emulated}Speed relative to {}; longer is faster",
-        quoted(baselines.into_iter()).replace('`', "")
-    ));
+    let title = one_line(&format!("{emulated}Speed relative to {}; longer is faster", listed(baselines)));
 
     let widest = bars.iter().map(|bar| textwrap::core::display_width(&bar.label)).max().unwrap_or(0);
     let (left, right, top) =

@@ -6,9 +6,11 @@ use maud::{Markup, html};
 use stats::Spread;
 
 use super::prose::sentence;
-use crate::export::one_line;
+use crate::inert::one_line;
 use crate::words::figures::{count, loss_cells, quantity, ratio, ratio_cells, verdict};
-use crate::words::overview::{axis_end, compared, loss, matrix_key, standing};
+use crate::words::matrix::{key, loss};
+use crate::words::overview::{axis_end, compared, standing};
+use crate::words::{direction, emulation_mark};
 use crate::{ConfigReport, LossMatrix, Ratio, Report, Row};
 
 /// Beyond this many rows, those that changed most come first and the others are folded away.
@@ -35,25 +37,16 @@ fn bar(of: Ratio, end: f64, baseline: bool) -> Markup {
 
 /// `scale` is the axis: even, or logarithmic.
 fn box_plot(spread: Spread, start: f64, end: f64, scale: fn(f64) -> f64) -> Markup {
-    let values =
-        [('a', spread.min), ('b', spread.q1), ('c', spread.median), ('d', spread.q3), ('e', spread.max)];
-    let values = values.map(|(name, value)| (name, scale(value)));
+    let values = Vec::from_iter(('a'..).zip(spread.values().map(scale)));
     html! { td.box style=(places(&values, scale(start), scale(end))) { i {} } }
-}
-
-fn emulated(report: &Report) -> &'static str {
-    if report.emulated { " (emulated)" } else { "" }
 }
 
 pub(super) fn overall(report: &Report) -> Markup {
     let configs = compared(report);
     let end = axis_end(configs.iter().map(|config| config.mean()));
-    let has_controls = |config: &ConfigReport| {
-        config.name != report.baseline && config.results.iter().any(|row| row.control)
-    };
     html! {
         @if !configs.is_empty() {
-            h2 { "Speed overall" (emulated(report)) }
+            h2 { "Speed overall" (emulation_mark([report])) }
             p.note { "The geometric mean, with its 95% interval. Longer is faster, and the dashed line is the baseline." }
             table.chart style=(places(&[('o', 1.0)], 0.0, end)) {
                 @for config in &report.configs {
@@ -64,7 +57,7 @@ pub(super) fn overall(report: &Report) -> Markup {
                             td.said {
                                 (standing(report, config))
                                 @if config.status != study::results::Status::Verified { ", " (config.status.name()) }
-                                @if let Some(rest) = config.geomean_without_controls.and_then(|mean| mean.ratio).filter(|_| has_controls(config)) {
+                                @if let Some(rest) = config.mean_without_controls().and_then(|mean| mean.ratio).filter(|_| config.name != report.baseline) {
                                     "; " (ratio(rest)) " without controls"
                                 }
                             }
@@ -84,7 +77,7 @@ pub(super) fn spreads(report: &Report) -> Markup {
     let end = spreads.iter().map(|(_, spread)| spread.max).fold(1.0, f64::max);
     html! {
         @if !spreads.is_empty() {
-            h2 { "Spread over the rows" (emulated(report)) }
+            h2 { "Spread over the rows" (emulation_mark([report])) }
             p.note { "Each line runs from the slowest row to the fastest. Its box holds the middle half, around the median." }
             table.chart.spread style=(places(&[('o', 1.0)], 0.0, end)) {
                 @for (name, spread) in spreads {
@@ -112,7 +105,7 @@ fn row(report: &Report, sides: &[(&ConfigReport, &Row)]) -> Markup {
             caption {
                 b { (one_line(&first.label)) } " "
                 small {
-                    (crate::export::direction(first.better)) " is better"
+                    (direction(first.better)) " is better"
                     @if sides.iter().any(|(_, row)| row.control) { ", control" }
                     @if sides.iter().all(|(_, row)| !row.in_mean) { ", in no mean" }
                     ", samples from " (shown(least)) " to " (shown(most))
@@ -152,7 +145,7 @@ pub(super) fn rows(report: &Report) -> Markup {
     html! {
         @if !open.is_empty() {
             section.rows {
-                h2 { "Each workload" (emulated(report)) }
+                h2 { "Each workload" (emulation_mark([report])) }
                 p.note {
                     "Speed with its 95% interval, then the value, then the samples' distribution on a logarithmic scale."
                     @if !folded.is_empty() { " The rows that changed most come first." }
@@ -168,11 +161,10 @@ pub(super) fn rows(report: &Report) -> Markup {
 }
 
 pub(super) fn matrix(matrix: &LossMatrix, reports: &[Report]) -> Markup {
-    let cells = matrix.machines.iter().flat_map(|grid| grid.cells.iter().flatten().flatten());
-    let worst = cells.map(|cell| cell.loss.cost).fold(0.1, f64::max);
+    let worst = matrix.cells().map(|cell| cell.loss.cost).fold(0.1, f64::max);
     html! {
         h2 { "Loss matrix" }
-        p.note { (sentence(&matrix_key(matrix, reports))) }
+        p.note { (sentence(&key(matrix, reports))) }
         .grids {
             @for grid in &matrix.machines {
                 .scroll { table.matrix {

@@ -10,8 +10,8 @@ mod view;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::Report;
-use crate::export::one_line;
-use crate::words::listed;
+use crate::inert::one_line;
+use crate::words::{emulation_mark, studies};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -23,9 +23,7 @@ const MOST_ROWS: usize = 50_000;
 
 /// The configurations that every machine has figures for, but for the present baseline.
 fn other_baselines(reports: &[Report]) -> Vec<&str> {
-    let has = |report: &Report, name: &str| {
-        report.configs.iter().any(|config| config.name == name && !config.results.is_empty())
-    };
+    let has = |report: &Report, name: &str| report.measured().any(|config| config.name == name);
     let names = reports.first().into_iter().flat_map(Report::others).map(|config| config.name.as_str());
     names.filter(|name| reports.iter().all(|report| has(report, name))).collect()
 }
@@ -37,9 +35,7 @@ fn rebased(reports: &[Report], baseline: &str) -> Markup {
 
 /// The page.
 pub fn render(reports: &[Report]) -> String {
-    let mut names: Vec<&str> = reports.iter().map(|report| report.name.as_str()).collect();
-    names.dedup();
-    let title = one_line(&listed(names.into_iter()));
+    let title = one_line(&studies(reports));
     let others = other_baselines(reports);
     // A configuration's own sections weigh as much as a few rows.
     let rows: usize =
@@ -53,7 +49,7 @@ pub fn render(reports: &[Report]) -> String {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
-                title { (title) @if reports.iter().any(|report| report.emulated) { " (emulated)" } " \u{b7} spectax" }
+                title { (title) (emulation_mark(reports)) " \u{b7} spectax" }
                 style { (PreEscaped(STYLE)) }
             }
             body {

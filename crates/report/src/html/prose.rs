@@ -2,8 +2,7 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use crate::export::one_line;
-use crate::text::printable;
+use crate::inert::{one_line, printable};
 use crate::words::{Layout, spans};
 
 /// A sentence, with its names set as code.
@@ -43,10 +42,6 @@ impl Prose {
 }
 
 impl Layout for Prose {
-    fn title(&mut self, text: &str) {
-        self.heading(text);
-    }
-
     fn heading(&mut self, text: &str) {
         self.add(html! { @if self.nested { h3 { (one_line(text)) } } @else { h2 { (one_line(text)) } } });
     }

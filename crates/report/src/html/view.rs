@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::charts;
 use super::prose::{section, sentence, subsection};
-use crate::export::one_line;
-use crate::words::{self, Layout, cells, overview, results, sections};
+use crate::inert::one_line;
+use crate::words::{self, Layout, attribution, blocks, cells, sections};
 use crate::{Comparison, LossMatrix, Report};
 
 pub(super) fn of(reports: &[Report]) -> Markup {
@@ -23,10 +23,10 @@ pub(super) fn of(reports: &[Report]) -> Markup {
                 @if !report.warnings.is_empty() { aside { (subsection(|page| sections::warnings(page, report))) } }
                 (charts::overall(report))
                 @if let Some(matrix) = matrix.as_ref().filter(|_| !several) { (matrix) }
-                (section(|page| overview::attribution(page, report)))
+                (section(|page| attribution::write(page, report)))
                 (charts::spreads(report))
                 (charts::rows(report))
-                (section(|page| results::added_blocks(page, report)))
+                (section(|page| blocks::added(page, report)))
                 (configurations(report))
                 (section(|page| {
                     sections::left_out(page, report);
@@ -62,9 +62,7 @@ fn machine(page: &mut dyn Layout, report: &Report) {
         ("Hypervisor", &machine.hypervisor),
     ];
     let facts = Vec::from_iter(facts.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))));
-    let flaws = machine.status().into_iter().filter(|flaw| flaw.state != mitigations::State::NotAffected);
-    let flaws =
-        Vec::from_iter(flaws.map(|flaw| vec![flaw.title, flaw.state.name().to_owned(), flaw.mechanism]));
+    let flaws = words::machine::flaws(machine);
     if !facts.is_empty() || !flaws.is_empty() {
         page.heading("The machine, before any change");
         facts.into_iter().for_each(|(name, value)| page.item(&format!("{name}:"), value));

@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use workloads::units;
-
 use super::Part;
 use super::sheet::MOST_CONFIGS;
 use crate::Error;
 use crate::data::{Column, Data, Measured, Subject};
+use crate::lists::place_of;
 
 /// A machine whose files are being joined.
 struct Joined {
@@ -74,10 +73,10 @@ impl Joined {
         let mut workloads: HashMap<String, usize> =
             self.data.workloads.iter().map(|own| own.asked.name.clone()).zip(0..).collect();
         for Measured { asked, columns } in other.workloads {
-            let place = *workloads.entry(asked.name.clone()).or_insert(self.data.workloads.len());
-            if place == self.data.workloads.len() {
-                self.data.workloads.push(Measured { asked, columns: Vec::new() });
-            }
+            let place = place_of(asked.name.clone(), &mut workloads, &mut self.data.workloads, || Measured {
+                asked,
+                columns: Vec::new(),
+            });
             self.columns(place, columns, &places);
         }
         (self.last_round, self.sittings) = (end, self.sittings + sittings);
@@ -145,15 +144,12 @@ impl Joined {
         let (own, file) = (&mut self.data.workloads[workload].columns, self.data.paths.len());
         let mut places: HashMap<_, usize> = own.iter().map(Column::kind).zip(0..).collect();
         for theirs in columns {
-            let place = *places.entry(theirs.kind()).or_insert(own.len());
-            if place == own.len() {
-                own.push(Column {
-                    files: Vec::new(),
-                    ..Column::new(theirs.metric, theirs.unit.clone(), theirs.better)
-                });
-            }
+            let place = place_of(theirs.kind(), &mut places, own, || Column {
+                files: Vec::new(),
+                ..Column::new(theirs.metric, theirs.unit.clone(), theirs.better)
+            });
             let column = &mut own[place];
-            let factor = units::base(&theirs.unit).0 / units::base(&column.unit).0;
+            let factor = column.factor_from(&theirs.unit);
             column.files.push(file);
             for (config, series) in theirs.by_config {
                 let joined = column.by_config.entry(configs[config]).or_default();

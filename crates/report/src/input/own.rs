@@ -5,14 +5,15 @@ use std::path::Path;
 
 use mitigations::Machine;
 use study::results::{
-    Conditions, Error, Failure, Header, Observation, Plan, Reader, Record, Sample, State, Status, Step,
+    Conditions, Error, Failure, Header, Observation, Plan, Reader, Record, Sample, State, Step,
 };
 use study::{Config, TargetKind};
 use workloads::Reading;
 
 use crate::FailureReport;
 use crate::analysis::Disturbance;
-use crate::data::{Column, Data, Measured, Subject};
+use crate::data::{Column, Data, Measured, Subject, unobserved};
+use crate::lists::place_of;
 use crate::words::count;
 
 #[derive(Default)]
@@ -95,10 +96,8 @@ impl Loader {
                 return Err(format!("{value} is no measurement"));
             }
             let columns = &mut self.columns[workload];
-            let index = *self.metrics.entry((workload, metric)).or_insert_with_key(|(_, metric)| {
-                columns.push(Column::new(metric.clone(), unit.clone(), better));
-                columns.len() - 1
-            });
+            let new = || Column::new(metric.clone(), unit.clone(), better);
+            let index = place_of((workload, metric.clone()), &mut self.metrics, columns, new);
             if (&columns[index].unit, columns[index].better) != (&unit, better) {
                 return Err(format!(
                     "its unit is \"{unit}\", but earlier samples are in \"{}\"",
@@ -169,12 +168,8 @@ impl Loader {
         let stages = study.stages();
         let warnings = self.warnings();
         let subject = |config: &Config| {
-            let observed = self.observations.remove(&config.name).unwrap_or_else(|| Observation {
-                config: config.name.clone(),
-                status: Status::Unverified,
-                reason: Some("the run stopped before it was observed".to_owned()),
-                evidence: Vec::new(),
-                state: State::default(),
+            let observed = self.observations.remove(&config.name).unwrap_or_else(|| {
+                unobserved(&config.name, "the run stopped before it was observed".to_owned())
             });
             Subject {
                 asked: config.clone(),

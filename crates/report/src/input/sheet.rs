@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use mitigations::Machine;
-use study::results::{Observation, State, Status};
+
 use study::{Config, Study, Workload};
 use workloads::{Better, Reading, units};
 
 use crate::FailureReport;
-use crate::data::{Column, Data, Measured, Subject};
+use crate::data::{Column, Data, Measured, Subject, unobserved};
+use crate::lists::place_of;
 
 pub(super) const MOST_CONFIGS: usize = 256;
 const MOST_ROWS: usize = 100_000;
@@ -76,16 +77,10 @@ impl Sheet {
         self.configs.insert(name.to_owned(), index);
         self.data.subjects.push(Subject {
             asked: Config::named(name),
-            observed: Observation {
-                config: name.to_owned(),
-                status: Status::Unverified,
-                reason: Some(format!(
-                    "it comes from {}, so spectax did not see what was in effect",
-                    self.tool
-                )),
-                evidence: Vec::new(),
-                state: State::default(),
-            },
+            observed: unobserved(
+                name,
+                format!("it comes from {}, so spectax did not see what was in effect", self.tool),
+            ),
             machine: Machine::default(),
             sittings: Default::default(),
             tool: Some(self.tool),
@@ -123,21 +118,19 @@ impl Sheet {
             );
             return Ok(());
         }
-        let place = self.workloads.get(workload).copied().unwrap_or_else(|| {
-            let asked = Workload { name: workload.to_owned(), ..Workload::default() };
-            self.workloads.insert(workload.to_owned(), self.data.workloads.len());
-            self.data.workloads.push(Measured { asked, columns: Vec::new() });
-            self.data.workloads.len() - 1
-        });
-        let (new, columns) = (Column::new(metric, unit, better), &mut self.data.workloads[place].columns);
+        let place =
+            place_of(workload.to_owned(), &mut self.workloads, &mut self.data.workloads, || Measured {
+                asked: Workload { name: workload.to_owned(), ..Workload::default() },
+                columns: Vec::new(),
+            });
+        let (new, columns) =
+            (Column::new(metric, unit.clone(), better), &mut self.data.workloads[place].columns);
         let (metric, plain, higher) = new.kind();
         if self.columns.contains_key(&(place, (metric.clone(), plain.clone(), !higher))) {
             return Err(format!("`{workload}` is better both higher and lower"));
         }
-        let index = *self.columns.entry((place, (metric, plain, higher))).or_insert(columns.len());
-        let factor =
-            columns.get(index).map_or(1.0, |known| units::base(&new.unit).0 / units::base(&known.unit).0);
-        columns.extend((index == columns.len()).then_some(new));
+        let index = place_of((place, (metric, plain, higher)), &mut self.columns, columns, || new);
+        let factor = columns[index].factor_from(&unit);
         self.samples.entry((place, index, config)).or_default().push((round, value * factor));
         self.data.subjects[config].sittings.extend(round.map(|_| 0));
         if self.columns.len() > MOST_ROWS {
@@ -149,14 +142,13 @@ impl Sheet {
     /// Notes a run that gave no figure.
     pub fn fail(&mut self, config: usize, workload: &str, why: &str) {
         let failures = &mut self.data.failures;
-        let place = *self.failures.entry((config, workload.to_owned())).or_insert(failures.len());
-        failures.extend((place == failures.len()).then(|| FailureReport {
+        let place = place_of((config, workload.to_owned()), &mut self.failures, failures, || FailureReport {
             config: self.data.subjects[config].asked.name.clone(),
             workload: workload.to_owned(),
             count: 0,
             message: why.to_owned(),
             output: String::new(),
-        }));
+        });
         failures[place].count += 1;
     }
 

@@ -1,35 +1,13 @@
 //! A machine's status, for people and for programs.
 
 mod monitoring;
+mod page;
 
-use mitigations::{Machine, State, System, Vulnerability};
+use mitigations::{Machine, State, Vulnerability};
 pub use monitoring::{nagios, nagios_failure, prometheus};
+pub use page::text;
 
-use crate::text::Page;
-
-fn smt(machine: &Machine) -> Option<String> {
-    Some(
-        match (machine.smt.active?, machine.smt.control.as_deref()) {
-            (true, _) => "on",
-            (false, Some("notsupported" | "notimplemented")) => "not available",
-            (false, Some("forceoff")) => "forced off",
-            (false, _) => "off",
-        }
-        .to_owned(),
-    )
-}
-
-/// The machine in a line.
-pub fn describe(machine: &Machine) -> String {
-    let parts = [
-        machine.cpu.clone(),
-        machine.cpus.map(|cpus| crate::text::count(cpus as usize, "CPU")),
-        smt(machine).map(|smt| format!("SMT {smt}")),
-        machine.kernel.as_ref().map(|kernel| format!("{} {kernel}", machine.system())),
-        machine.hypervisor.as_ref().map(|hypervisor| format!("under {hypervisor}")),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
+pub use crate::words::machine::describe;
 
 /// The number of vulnerabilities in each state that occurs, the worst first.
 fn tally(status: &[Vulnerability]) -> String {
@@ -47,66 +25,6 @@ fn in_state(status: &[Vulnerability], state: State) -> impl Iterator<Item = &Vul
 }
 
 const SILENT: &str = "the kernel reports on no vulnerability, so none can be taken as mitigated";
-
-/// For people, the worst first.
-pub fn text(machine: &Machine) -> String {
-    let mut page = Page::default();
-    let cpu = match (&machine.cpu, &machine.cpu_id) {
-        (Some(name), Some(id)) => Some(format!("{name} ({id})")),
-        (name, id) => name.clone().or(id.clone()),
-    };
-    let system = (machine.system() != System::Linux).then(|| machine.system().to_string());
-    let kernel = system
-        .into_iter()
-        .chain(machine.kernel.clone())
-        .reduce(|system, release| format!("{system} {release}"));
-    // A capture may simply not mention one, and on arm64 none need show itself.
-    let none = machine.arch.as_ref().map(|_| "none seen".to_owned());
-    for (label, value) in [
-        ("CPU:        ", cpu),
-        ("Microcode:  ", machine.microcode.clone()),
-        ("Kernel:     ", kernel),
-        ("SMT:        ", smt(machine)),
-        ("Hypervisor: ", machine.hypervisor.clone().or(none)),
-    ] {
-        page.line(&format!("{label}{}", value.as_deref().unwrap_or("unknown")));
-    }
-    machine.vbs.iter().for_each(|vbs| page.line(&format!("VBS:        {vbs}")));
-    let status = machine.status();
-    page.line(&format!("Flaws:      {}", if status.is_empty() { SILENT.to_owned() } else { tally(&status) }));
-
-    for flaw in State::ALL
-        .into_iter()
-        .filter(|&state| state != State::NotAffected)
-        .flat_map(|state| in_state(&status, state))
-    {
-        page.heading(&format!("{} ({}): {}", flaw.name, flaw.title, flaw.state.name()));
-        page.item("how:      ", &flaw.mechanism);
-        let (protected, open): (Vec<_>, Vec<_>) =
-            flaw.boundaries.iter().partition(|boundary| flaw.protects.contains(boundary));
-        let words = |boundaries: Vec<&mitigations::Boundary>| {
-            boundaries.iter().map(|boundary| boundary.words()).collect::<Vec<_>>().join(", ")
-        };
-        for (label, text) in [
-            ("protects: ", words(protected)),
-            ("at stake: ", words(open)),
-            ("CVEs:     ", flaw.cves.join(", ")),
-        ] {
-            if !text.is_empty() {
-                page.item(label, &text);
-            }
-        }
-        page.verbatim("raw:      ", &flaw.raw.replace('\n', " "));
-    }
-    if in_state(&status, State::NotAffected).next().is_some() {
-        page.heading("Not affected");
-        page.table(
-            "lw",
-            in_state(&status, State::NotAffected).map(|flaw| vec![flaw.name.clone(), flaw.cves.join(", ")]),
-        );
-    }
-    page.finish()
-}
 
 /// For programs.
 pub fn json(machine: &Machine) -> serde_json::Value {

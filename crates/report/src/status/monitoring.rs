@@ -3,7 +3,7 @@
 use mitigations::{Machine, State};
 
 use super::{SILENT, in_state, tally};
-use crate::text::printable;
+use crate::inert::{one_line, printable};
 
 const OK: u8 = 0;
 const WARNING: u8 = 1;
@@ -70,8 +70,8 @@ pub fn prometheus(machine: &Machine) -> String {
 }
 
 /// Nagios reads everything after a bar as performance data.
-fn one_line(text: &str) -> String {
-    printable(text).replace('\n', " ").replace('|', "/")
+fn without_bars(text: &str) -> String {
+    one_line(text).replace('|', "/")
 }
 
 /// A Nagios plugin's output and exit status: critical if anything is vulnerable, else unknown if anything is
@@ -92,12 +92,12 @@ pub fn nagios(machine: &Machine) -> (String, u8) {
         .map(|state| format!("{}={};;;0", state.name().replace('-', "_"), in_state(&status, state).count()));
     let mut text = format!("SPECTAX {word} - {} | {}\n", tally(&status), counts.join(" "));
     for flaw in levels.iter().flat_map(|(state, ..)| in_state(&status, *state)) {
-        text += &(one_line(&format!("{}: {} ({})", flaw.name, flaw.state.name(), flaw.raw)) + "\n");
+        text += &(without_bars(&format!("{}: {} ({})", flaw.name, flaw.state.name(), flaw.raw)) + "\n");
     }
     (text, code)
 }
 
 /// What a Nagios plugin says when it could not check.
 pub fn nagios_failure(why: &str) -> (String, u8) {
-    (format!("SPECTAX UNKNOWN - {}\n", one_line(why)), UNKNOWN)
+    (format!("SPECTAX UNKNOWN - {}\n", without_bars(why)), UNKNOWN)
 }

@@ -2,7 +2,7 @@
 
 use super::Page;
 use crate::words::figures::change;
-use crate::words::{exposures, listed, sections};
+use crate::words::{Layout, exposures, listed, sections};
 use crate::{Advice, Choice};
 
 /// The advice for each machine.
@@ -16,14 +16,9 @@ pub fn advice(machines: &[Advice]) -> String {
                 page.heading(&format!("{place}No advice: {}.", one.reason.as_deref().unwrap_or_default()))
             }
         }
-        for (heading, items) in
-            [("Passed over", &one.passed_over), ("Warnings", &one.warnings), ("Bear in mind", &one.notes)]
-        {
-            if !items.is_empty() {
-                page.heading(heading);
-                items.iter().for_each(|item| page.item("- ", item));
-            }
-        }
+        page.list("Passed over", &one.passed_over);
+        page.list("Warnings", &one.warnings);
+        page.list("Bear in mind", &one.notes);
     }
     page.finish()
 }

@@ -6,9 +6,10 @@ mod table;
 mod tour;
 
 pub use advice::advice;
-pub use page::{Page, printable};
+pub use page::Page;
 
 use crate::Report;
+pub use crate::inert::printable;
 pub use crate::words::count;
 
 const WIDTH: u16 = 80;

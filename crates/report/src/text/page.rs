@@ -1,26 +1,12 @@
 //! Lays out paragraphs and tables. Whatever goes through here cannot drive the terminal.
 
 use super::{INDENT, WIDTH, table};
+use crate::inert::printable;
 use crate::words::{Layout, SHADED, SOLID};
 
 const BOLD: &str = "\x1b[1m";
 const CYAN: &str = "\x1b[36m";
 const RESET: &str = "\x1b[0m";
-
-/// `text` with its control characters spelled out, newlines apart.
-pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        match c {
-            '\n' => shown.push(c),
-            '\t' => shown.push(' '),
-            c if c.is_control() || reorders(c) => shown.extend(c.escape_default()),
-            c => shown.push(c),
-        }
-    }
-    shown
-}
 
 /// A page that is being written.
 #[derive(Default)]
@@ -112,10 +98,6 @@ impl Page {
 }
 
 impl Layout for Page {
-    fn title(&mut self, text: &str) {
-        Page::heading(self, text);
-    }
-
     fn heading(&mut self, text: &str) {
         Page::heading(self, text);
     }

@@ -1,15 +1,15 @@
 //! The report on the first run, for someone who is new to all this.
 
-use mitigations::State;
 use mitigations::policy::Part;
 use mitigations::process::Control;
 use study::Config;
 use workloads::{BUILTINS, Builtin, Kind};
 
 use super::page::Page;
-use crate::status::describe;
+use crate::words::blocks;
 use crate::words::figures::{count, ratio_cells};
-use crate::words::results::{blocks, comparison};
+use crate::words::machine::{describe, flaws};
+use crate::words::results::comparison;
 use crate::words::sections::caveats;
 use crate::{ConfigReport, Report};
 
@@ -36,17 +36,14 @@ pub(super) fn write(page: &mut Page, report: &Report) {
 
 fn what_is_on(page: &mut Page, report: &Report) {
     page.heading("1. Which mitigations are on");
-    let (spared, affected): (Vec<_>, Vec<_>) =
-        report.machine.status().into_iter().partition(|flaw| flaw.state == State::NotAffected);
-    if spared.is_empty() && affected.is_empty() {
+    let (known, affected) = (report.machine.vulnerabilities.len(), flaws(&report.machine));
+    let spared = known - affected.len();
+    if known == 0 {
         page.paragraph("This kernel does not say.");
     }
-    page.table(
-        "llw",
-        affected.into_iter().map(|flaw| vec![flaw.title, flaw.state.name().to_owned(), flaw.mechanism]),
-    );
-    if !spared.is_empty() {
-        page.paragraph(&format!("This CPU is not affected by {}.", count(spared.len(), "other known flaw")));
+    page.table("llw", affected);
+    if spared > 0 {
+        page.paragraph(&format!("This CPU is not affected by {}.", count(spared, "other known flaw")));
     }
 }
 
@@ -54,7 +51,7 @@ fn building_blocks(page: &mut Page, report: &Report) {
     page.heading("2. What each building block costs, in nanoseconds");
     page.paragraph("Mitigations are made of these. A + marks what one use adds to the same code without it.");
     page.gap();
-    blocks(page, &report.blocks.iter().collect::<Vec<_>>());
+    blocks::table(page, &report.blocks.iter().collect::<Vec<_>>());
     let absent = report.left_out.iter().filter_map(|left| {
         Builtin::find(&left.name).filter(|builtin| matches!(builtin.kind, Kind::Block(_)))
     });

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use study::presets::SWITCHES;
 
-use super::figures::{digits, quantity, ratio, ratio_cells, verdict};
-use super::{Layout, overview, sections};
-use crate::{Block, ConfigReport, LossMatrix, Report};
+use super::figures::{quantity, ratio, ratio_cells, verdict};
+use super::{Layout, attribution, blocks, cells, matrix, overview, sections};
+use crate::{ConfigReport, LossMatrix, Report};
 
 /// Each machine, and then all of them side by side.
 pub(crate) fn write(page: &mut dyn Layout, reports: &[Report]) {
@@ -18,7 +18,7 @@ pub(crate) fn write(page: &mut dyn Layout, reports: &[Report]) {
         machine(page, report);
     }
     if let Some(matrix) = LossMatrix::of(reports) {
-        overview::matrix(page, &matrix, reports);
+        matrix::write(page, &matrix, reports);
     }
 }
 
@@ -44,7 +44,7 @@ fn machine(page: &mut dyn Layout, report: &Report) {
             .collect();
         if !rest.is_empty() {
             page.gap();
-            page.table("nrr", [vec![super::cells(["", "value", "samples"])], rest].concat());
+            page.table("nrr", [vec![cells(["", "value", "samples"])], rest].concat());
         }
     }
     for config in report.others().filter(worth_showing) {
@@ -53,8 +53,8 @@ fn machine(page: &mut dyn Layout, report: &Report) {
     }
     overview::speeds(page, report);
     overview::spreads(page, report);
-    overview::attribution(page, report);
-    added_blocks(page, report);
+    attribution::write(page, report);
+    blocks::added(page, report);
     sections::left_out(page, report);
     if report.others().next().is_none() && report.preset.as_deref() == Some(SWITCHES) {
         what_would_work(page);
@@ -67,7 +67,7 @@ pub(crate) fn comparison(page: &mut dyn Layout, config: &ConfigReport, title: &d
     if config.results.is_empty() {
         return;
     }
-    let mut rows = vec![["", "baseline", "this", "speed", "95% interval", ""].map(str::to_owned).to_vec()];
+    let mut rows = vec![cells(["", "baseline", "this", "speed", "95% interval", ""])];
     for row in &config.results {
         // A long unit, twice in each row, would leave no room for the rest.
         let (unit, beside) = if row.unit.len() > 8 {
@@ -83,11 +83,9 @@ pub(crate) fn comparison(page: &mut dyn Layout, config: &ConfigReport, title: &d
         );
     }
     let several = config.results.len() > 1;
-    let without_controls =
-        config.geomean_without_controls.filter(|_| config.results.iter().any(|row| row.control));
     for (label, mean) in [
         ("geometric mean", config.geomean.map(|mean| mean.ratio).filter(|_| several)),
-        ("without controls", without_controls),
+        ("without controls", config.mean_without_controls()),
     ] {
         rows.extend(mean.map(|mean| {
             [&[label.to_owned(), String::new(), String::new()][..], &ratio_cells(mean)].concat()
@@ -96,46 +94,9 @@ pub(crate) fn comparison(page: &mut dyn Layout, config: &ConfigReport, title: &d
     page.gap();
     page.table("nrrrll", rows);
     if let Some(spread) = config.spread.filter(|_| several) {
-        let [min, q1, median, q3, max] =
-            [spread.min, spread.q1, spread.median, spread.q3, spread.max].map(ratio);
+        let [min, q1, median, q3, max] = spread.values().map(ratio);
         page.paragraph(&format!("min {min}, quartiles {q1} {median} {q3}, max {max}"));
     }
-}
-
-/// The building blocks that were timed against a loop without them.
-pub(crate) fn added_blocks(page: &mut dyn Layout, report: &Report) {
-    let added: Vec<&Block> = report.blocks.iter().filter(|block| block.without.is_some()).collect();
-    if !added.is_empty() {
-        page.heading("Building blocks");
-        blocks(page, &added);
-    }
-}
-
-pub(crate) fn blocks(page: &mut dyn Layout, blocks: &[&Block]) {
-    let head = ["", "ns", "95% interval", "what it is"].map(str::to_owned).to_vec();
-    let rows = blocks.iter().map(|block| {
-        // All three figures to the same decimal place, and none finer than the clock can show.
-        let decimals =
-            digits(block.ns.abs().max(1.0)).split_once('.').map_or(0, |(_, fraction)| fraction.len());
-        let interval =
-            block.low.zip(block.high).map(|(low, high)| format!("{low:.decimals$} to {high:.decimals$}"));
-        let cost = if block.without.is_some() {
-            format!("{:+.decimals$}", block.ns)
-        } else {
-            format!("{:.decimals$}", block.ns)
-        };
-        let plain = match (block.name.as_str(), block.without) {
-            ("retpoline", Some(plain)) => format!(" (a plain one: {} ns)", digits(plain)),
-            _ => String::new(),
-        };
-        vec![
-            block.title.to_owned(),
-            cost,
-            interval.unwrap_or("-".to_owned()),
-            format!("{}{plain}", block.about),
-        ]
-    });
-    page.table("lrlw", std::iter::once(head).chain(rows).collect());
 }
 
 fn what_would_work(page: &mut dyn Layout) {

@@ -42,10 +42,8 @@ pub(crate) fn differences(page: &mut dyn Layout, differences: &[Difference], [be
 }
 
 pub(crate) fn left_out(page: &mut dyn Layout, report: &Report) {
-    if !report.left_out.is_empty() {
-        page.heading("Left out");
-        report.left_out.iter().for_each(|left| page.item("- ", &format!("{}: {}", left.name, left.reason)));
-    }
+    let reasons = report.left_out.iter().map(|left| format!("{}: {}", left.name, left.reason));
+    page.list("Left out", &Vec::from_iter(reasons));
 }
 
 pub(crate) fn failures(page: &mut dyn Layout, report: &Report) {
@@ -66,10 +64,7 @@ pub(crate) fn failures(page: &mut dyn Layout, report: &Report) {
 }
 
 pub(crate) fn warnings(page: &mut dyn Layout, report: &Report) {
-    if !report.warnings.is_empty() {
-        page.heading("Warnings");
-        report.warnings.iter().for_each(|warning| page.item("- ", warning));
-    }
+    page.list("Warnings", &report.warnings);
 }
 
 /// How to read the figures.
@@ -90,8 +85,7 @@ pub(crate) fn key(page: &mut dyn Layout, report: &Report) {
         notes.push(key);
     }
     if !notes.is_empty() || !report.imported_from.is_empty() {
-        page.heading("Reading the figures");
-        notes.iter().chain(&report.notes).for_each(|note| page.item("- ", note));
+        page.list("Reading the figures", &[&notes[..], &report.notes].concat());
     }
 }
 

@@ -9,7 +9,7 @@ const RESULT: &str = r"(?xi)^\s*(?<pattern>Sequential|Random|SEQ|RND)\s*(?<direc
     (?:\(\s*QD?\s*=\s*(?<queue>\d+)(?:\s*,\s*T\s*=\s*(?<threads>\d+))?\s*\))?\s*:\s*(?<rate>[0-9.,]+)\s*MB/s";
 
 pub(super) fn read(text: &str) -> Result<Sheet, String> {
-    let (result, heading) = (regex(RESULT)?, regex(r"(?i)^\s*\[(Read|Write|Mix)\]")?);
+    let (result, heading) = (regex(RESULT), regex(r"(?i)^\s*\[(Read|Write|Mix)\]"));
     let mut sheet = Sheet::new("CrystalDiskMark");
     let config = sheet.config("")?;
     let mut section = String::new();

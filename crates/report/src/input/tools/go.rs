@@ -27,15 +27,22 @@ fn result_line(line: &str) -> Option<(&str, Vec<&str>)> {
     Some((name, words.collect()))
 }
 
-/// Calls `visit` with each result and the keys that stand over it.
+/// The name of a benchmark that failed.
+fn failure_line(line: &str) -> Option<&str> {
+    line.split_once("--- FAIL: Benchmark")?.1.split_whitespace().next()
+}
+
+/// Calls `visit` with the keys that stand over each benchmark, its name, and its figures unless it failed.
 fn results<'a>(
     text: &'a str,
-    mut visit: impl FnMut(&Keys<'a>, &'a str, &[&'a str]) -> Result<(), String>,
+    mut visit: impl FnMut(&Keys<'a>, &'a str, Option<&[&'a str]>) -> Result<(), String>,
 ) -> Result<(), String> {
     let mut keys = Keys::new();
     for line in text.lines() {
         if let Some((name, words)) = result_line(line) {
-            visit(&keys, name, &words)?;
+            visit(&keys, name, Some(&words))?;
+        } else if let Some(name) = failure_line(line) {
+            visit(&keys, name, None)?;
         } else if let Some((key, value)) =
             key_line(line).filter(|(key, _)| keys.len() < 64 || keys.contains_key(key))
         {
@@ -63,7 +70,11 @@ fn directions(text: &str) -> HashMap<&str, Better> {
 /// Keys that change within the file make its configurations.
 pub(super) fn read(text: &str) -> Result<Sheet, String> {
     let (mut first, mut varying, mut endings) = (None, BTreeSet::new(), BTreeSet::new());
-    results(text, |keys, name, _| {
+    results(text, |keys, name, words| {
+        // A failure may follow any output, and its name may lack the ending.
+        if words.is_none() {
+            return Ok(());
+        }
         let first: &Keys = first.get_or_insert_with(|| keys.clone());
         varying
             .extend(keys.iter().filter(|&(key, value)| first.get(key) != Some(value)).map(|(key, _)| *key));
@@ -77,7 +88,7 @@ pub(super) fn read(text: &str) -> Result<Sheet, String> {
 
     let (mut sheet, directions, mut passed) =
         (Sheet::new("Go benchmarks"), directions(text), BTreeSet::new());
-    let mut last = 0;
+
     results(text, |keys, name, words| {
         let value = |key: &str| keys.get(key).copied().unwrap_or_default();
         let config = match Vec::from_iter(varying.iter().copied())[..] {
@@ -86,29 +97,28 @@ pub(super) fn read(text: &str) -> Result<Sheet, String> {
                 Vec::from_iter(several.iter().map(|key| format!("{key}={}", value(key)))).join(" ")
             }
         };
-        last = sheet.config(&config)?;
-        let machine = sheet.machine(last);
+        let config = sheet.config(&config)?;
+        let machine = sheet.machine(config);
         (machine.cpu, machine.emulated) =
             (keys.get("cpu").map(|&cpu| cpu.to_owned()), value("emulated") == "true");
         let name = name.strip_suffix(ending).unwrap_or(name);
         let workload = if packages { format!("{}.{name}", value("pkg")) } else { name.to_owned() };
+        let Some(words) = words else {
+            sheet.fail(config, &workload, "the benchmark failed");
+            return Ok(());
+        };
         for pair in words.chunks_exact(2) {
             let (Ok(figure), unit) = (pair[0].parse(), pair[1]) else { break };
             let better = directions.get(unit).copied().or_else(|| evident_direction(unit));
             match better.filter(|_| !MEMORY.contains(&unit)) {
                 Some(better) => {
-                    sheet.sample(last, &workload, reading(&metric_of(unit), figure, unit, better))?
+                    sheet.sample(config, &workload, reading(&metric_of(unit), figure, unit, better))?
                 }
                 None => drop(passed.insert(unit)),
             }
         }
         Ok(())
     })?;
-    for failed in
-        text.lines().filter_map(|line| line.split_once("--- FAIL: Benchmark")?.1.split_whitespace().next())
-    {
-        sheet.fail(last, failed.strip_suffix(ending).unwrap_or(failed), "the benchmark failed");
-    }
     let why = |unit| {
         if MEMORY.contains(&unit) {
             "it counts memory, not speed"

@@ -1,77 +1,14 @@
-//! The Phoronix Test Suite's `composite.xml`. The same shapes serve to write one.
+//! The Phoronix Test Suite's `composite.xml`.
 
 use std::collections::{HashMap, HashSet};
 
 use mitigations::Machine;
-use serde::{Deserialize, Serialize};
+
 use serde_json::Value;
 use workloads::Better;
 
+use crate::composite::{Composite, Entry, SCALAR, System, Test};
 use crate::input::sheet::{Sheet, metric_of, reading};
-
-pub(crate) const SCALAR: &str = "BAR_GRAPH";
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename = "PhoronixTestSuite", rename_all = "PascalCase")]
-pub(crate) struct Composite {
-    pub generated: Generated,
-    pub system: Vec<System>,
-    pub result: Vec<Test>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub(crate) struct Generated {
-    pub title: String,
-    pub last_modified: String,
-    pub test_client: String,
-    pub description: String,
-    pub notes: String,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub(crate) struct System {
-    pub identifier: String,
-    pub hardware: String,
-    pub software: String,
-    pub user: String,
-    pub time_stamp: String,
-    pub test_client_version: String,
-    pub notes: String,
-    #[serde(rename = "JSON")]
-    pub json: String,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub(crate) struct Test {
-    pub identifier: String,
-    pub title: String,
-    pub app_version: String,
-    pub arguments: String,
-    pub description: String,
-    pub scale: String,
-    pub proportion: String,
-    pub display_format: String,
-    pub data: Entries,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub(crate) struct Entries {
-    pub entry: Vec<Entry>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub(crate) struct Entry {
-    pub identifier: String,
-    pub value: String,
-    pub raw_string: String,
-    #[serde(rename = "JSON")]
-    pub json: String,
-}
 
 fn json(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_default()

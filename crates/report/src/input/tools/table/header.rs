@@ -1,7 +1,8 @@
 //! Finds a table in a file as spreadsheets save it: any delimiter, a title above, empty rows, any letter case.
 
 use csv::{ReaderBuilder, StringRecord, Trim};
-use workloads::{Decimal, parse_number};
+
+use crate::inert::FORMULA_MARKS;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far down the header may be.
@@ -11,7 +12,7 @@ const MOST_TITLE_LINES: usize = 100;
 pub(in super::super) struct Header<'a> {
     /// As they are written.
     pub names: Vec<String>,
-    delimiter: u8,
+    pub(super) delimiter: u8,
     text: &'a str,
     /// The lines above it.
     above: u64,
@@ -26,11 +27,11 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<String
 /// The cell without quotes that stood after a space, and without the mark that keeps a formula text.
 fn plain(cell: &str) -> &str {
     let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
-    cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_MARKS)).unwrap_or(cell)
 }
 
 /// One row, and the number of its line.
-pub(super) struct Row {
+pub(in super::super) struct Row {
     pub line: u64,
     cells: StringRecord,
 }
@@ -73,7 +74,7 @@ impl<'a> Header<'a> {
     }
 
     /// The rows below it, but for empty ones and the header again.
-    pub(super) fn rows(&self) -> impl Iterator<Item = Result<Row, String>> {
+    pub fn rows(&self) -> impl Iterator<Item = Result<Row, String>> {
         let rows = records(self.text, self.delimiter).skip(1).map(|cells| {
             let cells = cells.map_err(|error| format!("the table is damaged: {error}"))?;
             let line = self.above + cells.position().map_or(0, csv::Position::line);
@@ -88,83 +89,10 @@ impl<'a> Header<'a> {
         };
         rows.filter(move |row| !row.as_ref().is_ok_and(is_filler))
     }
-
-    /// The decimal mark of a column. `1.234` and `1,234` could each be either number, so the other cells decide,
-    /// or else the delimiter does.
-    pub(super) fn decimal(&self, column: Option<usize>) -> Result<Decimal, String> {
-        let (mut shown, mut doubtful) = (None, None);
-        for row in self.rows() {
-            let row = row?;
-            let cell = row.get(column);
-            let mark = match [Decimal::Point, Decimal::Comma].map(|mark| parse_number(cell, Some(mark)).ok())
-            {
-                [Some(_), None] => Decimal::Point,
-                [None, Some(_)] => Decimal::Comma,
-                [Some(point), Some(comma)] if point != comma => {
-                    let mark = if cell.contains(',') { Decimal::Comma } else { Decimal::Point };
-                    let whole = cell.split(['.', ',']).next().unwrap_or_default();
-                    if whole.len() <= 3 && !whole.starts_with('0') {
-                        // Spreadsheets that write a decimal comma put semicolons between the cells.
-                        let usual = matches!(
-                            (self.delimiter, mark),
-                            (b';', Decimal::Comma) | (b',' | b'\t' | b'|', Decimal::Point)
-                        );
-                        doubtful = doubtful.or((!usual).then(|| (row.line, cell.to_owned())));
-                        continue;
-                    }
-                    mark
-                }
-                _ => continue,
-            };
-            let (first, line) = *shown.get_or_insert((mark, row.line));
-            if first != mark {
-                return Err(format!(
-                    "line {line} and line {} (`{cell}`) use different decimal marks",
-                    row.line
-                ));
-            }
-        }
-        match (shown, doubtful) {
-            (Some((mark, _)), _) => Ok(mark),
-            (None, Some((line, cell))) => Err(format!(
-                "line {line}: `{cell}` is ambiguous, as its mark may group thousands; save the numbers without grouping, \
-                 or one of them with another number of decimals"
-            )),
-            (None, None) => Ok(if self.delimiter == b';' { Decimal::Comma } else { Decimal::Point }),
-        }
-    }
-
-    /// The table as a tool would write it: the `first` columns first, commas between the cells, and points in
-    /// the `numeric` column.
-    pub fn as_written(&self, first: &[&str], numeric: &str) -> Result<String, String> {
-        let column = self.column(numeric);
-        let mark = self.decimal(column)?;
-        let mut table = csv::Writer::from_writer(Vec::new());
-        let mut order = Vec::from_iter((0..self.names.len()).filter(|&index| !self.names[index].is_empty()));
-        order.sort_by_key(|&index| {
-            first.iter().position(|name| *name == key(&self.names[index])).unwrap_or(first.len())
-        });
-        let named = || order.iter().copied();
-        table
-            .write_record(named().map(|index| key(&self.names[index])))
-            .map_err(|error| error.to_string())?;
-        for row in self.rows() {
-            let row = row?;
-            let cell = |index| match (Some(index) == column, row.get(Some(index))) {
-                (true, cell) => {
-                    parse_number(cell, Some(mark)).map_or(cell.to_owned(), |value| value.to_string())
-                }
-                (false, cell) if cell.eq_ignore_ascii_case("true") => "true".to_owned(),
-                (false, cell) => cell.to_owned(),
-            };
-            table.write_record(named().map(cell)).map_err(|error| error.to_string())?;
-        }
-        Ok(String::from_utf8_lossy(&table.into_inner().map_err(|error| error.to_string())?).into_owned())
-    }
 }
 
 /// A column's name, as spectax knows it.
-pub(super) fn key(name: &str) -> String {
+pub(in super::super) fn key(name: &str) -> String {
     let name = name.to_lowercase().replace([' ', '-'], "_");
     match name.as_str() {
         "configuration" => "config".to_owned(),

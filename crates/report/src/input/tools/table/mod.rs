@@ -1,11 +1,12 @@
 //! A table of results: a row for each run, with the columns `config,workload,value,unit,better`.
 
+mod decimal;
 mod header;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub(super) use header::Header;
-use header::{Row, key};
+use header::Row;
+pub(super) use header::{Header, key};
 use workloads::{Better, Decimal, parse_number};
 
 use crate::input::sheet::{Sheet, evident_direction, metric_of, reading};

@@ -1,0 +1,67 @@
+//! The status, for people.
+
+use mitigations::{Machine, State, System};
+
+use super::{SILENT, in_state, tally};
+use crate::text::Page;
+use crate::words::machine::smt;
+
+/// For people, the worst first.
+pub fn text(machine: &Machine) -> String {
+    let mut page = Page::default();
+    let cpu = match (&machine.cpu, &machine.cpu_id) {
+        (Some(name), Some(id)) => Some(format!("{name} ({id})")),
+        (name, id) => name.clone().or(id.clone()),
+    };
+    let system = (machine.system() != System::Linux).then(|| machine.system().to_string());
+    let kernel = system
+        .into_iter()
+        .chain(machine.kernel.clone())
+        .reduce(|system, release| format!("{system} {release}"));
+    // A capture may simply not mention one, and on arm64 none need show itself.
+    let none = machine.arch.as_ref().map(|_| "none seen".to_owned());
+    for (label, value) in [
+        ("CPU:        ", cpu),
+        ("Microcode:  ", machine.microcode.clone()),
+        ("Kernel:     ", kernel),
+        ("SMT:        ", smt(machine)),
+        ("Hypervisor: ", machine.hypervisor.clone().or(none)),
+    ] {
+        page.line(&format!("{label}{}", value.as_deref().unwrap_or("unknown")));
+    }
+    machine.vbs.iter().for_each(|vbs| page.line(&format!("VBS:        {vbs}")));
+    let status = machine.status();
+    page.line(&format!("Flaws:      {}", if status.is_empty() { SILENT.to_owned() } else { tally(&status) }));
+
+    for flaw in State::ALL
+        .into_iter()
+        .filter(|&state| state != State::NotAffected)
+        .flat_map(|state| in_state(&status, state))
+    {
+        page.heading(&format!("{} ({}): {}", flaw.name, flaw.title, flaw.state.name()));
+        page.item("how:      ", &flaw.mechanism);
+        let (protected, open): (Vec<_>, Vec<_>) =
+            flaw.boundaries.iter().partition(|boundary| flaw.protects.contains(boundary));
+        let words = |boundaries: Vec<&mitigations::Boundary>| {
+            boundaries.iter().map(|boundary| boundary.words()).collect::<Vec<_>>().join(", ")
+        };
+        for (label, text) in [
+            ("protects: ", words(protected)),
+            ("at stake: ", words(open)),
+            ("CVEs:     ", flaw.cves.join(", ")),
+        ] {
+            if !text.is_empty() {
+                page.item(label, &text);
+            }
+        }
+        page.verbatim("raw:      ", &flaw.raw.replace('\n', " "));
+    }
+    if in_state(&status, State::NotAffected).next().is_some() {
+        page.heading("Not affected");
+        page.table(
+            "lw",
+            in_state(&status, State::NotAffected).map(|flaw| vec![flaw.name.clone(), flaw.cves.join(", ")]),
+        );
+    }
+    page.finish()
+}

@@ -1,0 +1,47 @@
+//! What a format for people must be able to lay out.
+
+/// A bar, as far as the lower end of its interval.
+pub(crate) const SOLID: char = '\u{2588}';
+/// The interval.
+pub(crate) const SHADED: char = '\u{2591}';
+
+/// A page in some format. Whatever it is given stays text.
+pub(crate) trait Layout {
+    fn title(&mut self, text: &str) {
+        self.heading(text);
+    }
+    fn heading(&mut self, text: &str);
+    /// A paragraph under a title.
+    fn line(&mut self, text: &str);
+    /// A paragraph under a heading.
+    fn paragraph(&mut self, text: &str);
+    /// An item of a list, whose label is `- ` or ends in a colon.
+    fn item(&mut self, label: &str, text: &str);
+    /// A list under its heading, unless it is empty.
+    fn list(&mut self, heading: &str, items: &[String]) {
+        if !items.is_empty() {
+            self.heading(heading);
+            items.iter().for_each(|item| self.item("- ", item));
+        }
+    }
+    /// What a program printed.
+    fn output(&mut self, text: &str);
+    /// The first row is the head. `layout` is as for [`crate::text::Page::table`].
+    fn table(&mut self, layout: &str, rows: Vec<Vec<String>>);
+    fn gap(&mut self) {}
+    /// How many characters a table may be wide.
+    fn width(&self) -> usize {
+        usize::MAX
+    }
+}
+
+/// Splits a sentence into its plain parts and the names that stand in backticks, marked `true`.
+pub(crate) fn spans(text: &str) -> Vec<(bool, &str)> {
+    let parts = Vec::from_iter([false, true].into_iter().cycle().zip(text.split('`')));
+    let paired = parts.len() % 2 == 1 && parts.iter().all(|&(name, part)| !name || !part.is_empty());
+    if paired { parts } else { vec![(false, text)] }
+}
+
+pub(crate) fn cells<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(str::to_owned).to_vec()
+}

@@ -1,0 +1,72 @@
+//! The small phrases that several sentences and formats share.
+
+use mitigations::Boundary;
+use workloads::Better;
+
+use super::count;
+use super::machine::describe;
+use crate::lists::distinct;
+use crate::{Exposure, Report};
+
+/// "a, b and c".
+pub(crate) fn listed<'a>(items: impl Iterator<Item = &'a str>) -> String {
+    match &Vec::from_iter(items)[..] {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        items => items.concat(),
+    }
+}
+
+/// "`a`, `b` and `c`".
+pub(crate) fn quoted<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    listed(Vec::from_iter(names.map(|name| format!("`{name}`"))).iter().map(String::as_str))
+}
+
+/// "Meltdown (user-kernel)", for each.
+pub(crate) fn exposures(all: &[Exposure]) -> String {
+    let one = |exposure: &Exposure| match exposure.boundaries.len() {
+        0 => exposure.title.clone(),
+        all if all == Boundary::ALL.len() => format!("{} [every boundary]", exposure.title),
+        _ => format!(
+            "{} [{}]",
+            exposure.title,
+            Vec::from_iter(exposure.boundaries.iter().map(|boundary| boundary.name())).join(", ")
+        ),
+    };
+    Vec::from_iter(all.iter().map(one)).join("; ")
+}
+
+/// `several` says that other machines stand beside it.
+pub(crate) fn title(report: &Report, several: bool) -> String {
+    let name = if several && report.label != report.name {
+        format!("{} on {}", report.name, report.label)
+    } else {
+        report.name.clone()
+    };
+    if report.imported_from.is_empty() {
+        format!("{name}: {}, begun {}", count(report.rounds as usize, "round"), report.started)
+    } else {
+        format!("{name}: from {}", listed(report.imported_from.iter().copied()))
+    }
+}
+
+/// The machine in a line, which may be empty.
+pub(crate) fn provenance(report: &Report) -> String {
+    let machine = describe(&report.machine);
+    let emulated = (report.emulated && !machine.ends_with("emulated")).then(|| "emulated".to_owned());
+    let parts = [Some(machine).filter(|line| !line.is_empty()), emulated];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+}
+
+/// The studies behind these reports.
+pub(crate) fn studies(reports: &[Report]) -> String {
+    listed(distinct(reports.iter().map(|report| report.name.as_str())))
+}
+
+/// What follows a title over these reports' figures.
+pub(crate) fn emulation_mark<'a>(reports: impl IntoIterator<Item = &'a Report>) -> &'static str {
+    if reports.into_iter().any(|report| report.emulated) { " (emulated)" } else { "" }
+}
+
+pub(crate) fn direction(better: Better) -> &'static str {
+    if better == Better::Higher { "higher" } else { "lower" }
+}

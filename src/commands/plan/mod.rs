@@ -1,0 +1,77 @@
+//! `spectax plan`
+
+mod page;
+mod time;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use runner::{Request, Session};
+use study::Study;
+use study::presets::EACH;
+
+use super::choice::Choice;
+use super::fleet;
+use crate::console::{print, say};
+
+#[derive(Args)]
+pub struct Plan {
+    /// Save the study to this new file
+    #[arg(long, value_name = "STUDY")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+pub fn plan(arguments: &Plan) -> Result<u8> {
+    let chosen = arguments.choice.read(EACH)?;
+    let destinations = chosen.destinations();
+    let planned = fleet::each(destinations.iter().flatten().collect(), |destination| {
+        let mut session = Session::open(destination, chosen.fixed(), Default::default())?;
+        session.ensure_unsteered()?;
+        let request = chosen.request(Some(&mut session))?;
+        let place = destination.host().unwrap_or(if session.is_guest() { "a guest" } else { "this machine" });
+        page::describe(&mut session, &request, place).map(|(page, status)| (request, page, status))
+    });
+    if let Some(path) = &arguments.out {
+        let first = planned.iter().flatten().next().map(|(request, ..)| Ok(request.clone()));
+        keep(&first.unwrap_or_else(|| chosen.request(None))?, path)?;
+    }
+    let mut worst = 0;
+    for (destination, outcome) in destinations?.iter().zip(planned) {
+        worst = worst.max(match outcome {
+            Ok((_, page, status)) => print(&page).map(|()| status)?,
+            Err(error) => fleet::blame(destination.host(), error)?,
+        });
+    }
+    Ok(worst)
+}
+
+fn keep(request: &Request, path: &Path) -> Result<()> {
+    save(&request.study, path).with_context(|| format!("cannot save the study as {}", path.display()))?;
+    say(&format!("Saved the study as {}", path.display()));
+    let moved = path.canonicalize()?.parent() != Some(&request.dir);
+    if moved
+        && request
+            .study
+            .workloads
+            .iter()
+            .any(|workload| workload.uses_study_folder() && workload.dir.is_none())
+    {
+        let dir = request.dir.display();
+        say(&format!("warning: its commands expect $STUDY_DIR, which is a study's own folder, to be {dir}"));
+    }
+    Ok(())
+}
+
+/// Never replaces a file, which may be a study that somebody has edited.
+fn save(study: &Study, path: &Path) -> Result<()> {
+    let text = study.to_toml()?;
+    if fs::read_to_string(path).is_ok_and(|there| there == text) {
+        return Ok(());
+    }
+    Ok(fs::File::create_new(path)?.write_all(text.as_bytes())?)
+}
