@@ -42,6 +42,7 @@ fn other_files_are_named_and_left_alone() {
         ("{\"results\": []}\n".to_owned(), "not a spectax results file"),
         (text().replace("\"version\":1", "\"version\":99"), "format version 99"),
         (text().replacen("resumed\":", "resumed\"", 1), "line 2 is damaged"),
+        (text().replace('\n', "\r"), "line 1 is damaged: more follows the header"),
         (text().repeat(2), "line 10 is damaged: a second run"),
     ] {
         fs::write(&file, &content).unwrap();

@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
 use super::{Error, Header, Problem, Record, VERSION};
 
 const LONGEST_LINE: u64 = 64 << 20;
@@ -56,6 +59,11 @@ impl Reader {
         let line = self.line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.line);
         let Ok(value) = serde_json::from_slice::<serde_json::Value>(line) else {
             return Err(match (line.starts_with(START) || START.starts_with(line), line.ends_with(b"\n")) {
+                // A file that is taken for empty gets written over, so nothing may follow a whole header.
+                (true, false) if starts_with_json(line) => Problem::Damaged(
+                    self.number,
+                    "more follows the header; every line must end in a line feed".into(),
+                ),
                 (true, false) => Problem::Empty,
                 (true, true) => Problem::Damaged(self.number, "it is not valid JSON".into()),
                 (false, _) => Problem::Foreign,
@@ -114,6 +122,10 @@ impl Reader {
         (self.whole_bytes, self.torn) = (whole_bytes, true);
         Ok(None)
     }
+}
+
+fn starts_with_json(line: &[u8]) -> bool {
+    IgnoredAny::deserialize(&mut serde_json::Deserializer::from_slice(line)).is_ok()
 }
 
 impl Iterator for Reader {
