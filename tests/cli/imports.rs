@@ -166,6 +166,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("<PhoronixTestSuite><System>", "Phoronix XML is damaged"),
         ("{\"results\": [{\"command\": \"a\", ", "hyperfine's JSON is damaged"),
         ("{\"results\": [{\"command\": \"a\", \"mean\": 0}]}", "no result that can be used"),
+        ("name,iterations,real_time\n,1,2\n,1,9\n", "line 2 has a time, but names no benchmark"),
         ("+H:16:64\n+F:3:md5:100.0\n", "line 2 is not as `openssl speed -mr` writes it"),
     ] {
         sandbox.write("file", content);

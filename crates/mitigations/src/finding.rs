@@ -18,7 +18,7 @@ impl Finding {
     }
 }
 
-/// The word for a switch's position.
+/// The word for the position of a switch.
 pub fn on_or_off(on: bool) -> &'static str {
     if on { "on" } else { "off" }
 }

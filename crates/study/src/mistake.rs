@@ -73,7 +73,7 @@ impl Mistake {
         let line = text
             .get(..span.start)
             .and_then(|before| text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next());
-        let mut message = error.message().to_owned();
+        let mut message = error.message().replace("expected u32", "expected a whole number");
         let quoted: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
         let help = match quoted.split_first() {
             Some((word, known)) if message.starts_with("unknown ") => {
@@ -84,6 +84,9 @@ impl Mistake {
             }
             _ if line.is_some_and(|line| line.contains(['\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}'])) => {
                 Some("use straight quotes; an editor has curled these".to_owned())
+            }
+            _ if line.is_some_and(|line| line.contains('\u{a0}')) => {
+                Some("use plain spaces; this line has a no-break space, as web pages do".to_owned())
             }
             _ if message.contains("escape") => {
                 Some("put the text in single quotes, which keep backslashes".to_owned())

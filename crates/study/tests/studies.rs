@@ -103,6 +103,8 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         ("kind = \"local\"", "kind = \"quemu\"", "did you mean `qemu`?"),
         ("name = \"b\"", "name = \"a\"", "give each its own name"),
         ("name = \"b\"", "name = \u{201c}b\u{201d}", "straight quotes"),
+        ("name = \"b\"", "name =\u{a0}\"b\"", "no-break space"),
+        ("time = \"1m 30s\"", "rounds = \"3\"", "expected a whole number"),
         ("smt = \"off\"", "smt = \"of\"", "did you mean `off`?"),
         ("smt = \"off\"", "ssbd = true", "did you mean `process`?"),
         ("smt = \"off\"", "workloads = [\"sycall\"]", "did you mean `syscall`?"),

@@ -6,12 +6,13 @@ use super::table::{Header, key};
 
 pub(super) const TOOL: &str = "Google Benchmark";
 /// The columns that it starts with.
-pub(super) const COLUMNS: &[&str] = &["name", "iterations", TIME];
+pub(super) const COLUMNS: &[&str] = &[NAME, "iterations", TIME];
+const NAME: &str = "name";
 const TIME: &str = "real_time";
 
 /// The table as the tool wrote it: its own columns first, commas between the cells, and points in the times.
 pub(super) fn as_written(header: &Header) -> Result<String, String> {
-    let (names, times) = (&header.names, header.column(TIME));
+    let (names, labels, times) = (&header.names, header.column(NAME), header.column(TIME));
     let mark = header.decimal(times)?;
     let mut order = Vec::from_iter((0..names.len()).filter(|&index| !names[index].is_empty()));
     order.sort_by_key(|&index| {
@@ -21,6 +22,9 @@ pub(super) fn as_written(header: &Header) -> Result<String, String> {
     table.write_record(order.iter().map(|&index| key(&names[index]))).map_err(|error| error.to_string())?;
     for row in header.rows() {
         let row = row?;
+        if row.get(labels).is_empty() && !row.get(times).is_empty() {
+            return Err(format!("line {} has a time, but names no benchmark", row.line));
+        }
         let cell = |&index: &usize| match row.get(Some(index)) {
             cell if Some(index) == times => {
                 parse_number(cell, Some(mark)).map_or(cell.to_owned(), |value| value.to_string())
