@@ -76,6 +76,15 @@ fn go_benchmarks_match_across_smt_and_pass_over_memory() {
 }
 
 #[test]
+fn a_go_benchmark_fails_under_the_keys_that_stand_over_it() {
+    let sandbox = Sandbox::new();
+    let (a, b) = ("BenchmarkA-8 10 5 ns/op", "BenchmarkB-8 10 5 ns/op");
+    sandbox.write("go", format!("pti: on\n{a}\n--- FAIL: BenchmarkB\npti: off\n{a}\n{b}\n"));
+    let failure = &sandbox.spectax("report go --format json").exits(0).json()["failures"][0];
+    assert_eq!([&failure["config"], &failure["workload"]], ["pti=on", "B"]);
+}
+
+#[test]
 fn speeds_of_cryptography_are_read() {
     let bssl = |count: u32| {
         format!("Did {count} SHA-256 (16 bytes) operations in 1000000us (1.0 ops/sec): 1.0 MB/s\n")
@@ -157,6 +166,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("<PhoronixTestSuite><System>", "Phoronix XML is damaged"),
         ("{\"results\": [{\"command\": \"a\", ", "hyperfine's JSON is damaged"),
         ("{\"results\": [{\"command\": \"a\", \"mean\": 0}]}", "no result that can be used"),
+        ("name,iterations,real_time\n,1,2\n,1,9\n", "line 2 has a time, but names no benchmark"),
         ("+H:16:64\n+F:3:md5:100.0\n", "line 2 is not as `openssl speed -mr` writes it"),
     ] {
         sandbox.write("file", content);

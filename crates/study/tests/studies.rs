@@ -1,5 +1,7 @@
 //! Study files, right and wrong.
 
+mod support;
+
 use mitigations::compiler::Family;
 use mitigations::process::Control;
 use proptest::prelude::*;
@@ -37,10 +39,7 @@ metric = [{ regex = '(\d+) ops/s', unit = "ops/s" }, { name = "p99", regex = 'p9
 "#;
 
 fn load(bytes: impl AsRef<[u8]>) -> Result<Study, String> {
-    let dir = tempfile::tempdir().unwrap();
-    let path = dir.path().join("mine.toml");
-    std::fs::write(&path, bytes).unwrap();
-    study::load(&path, |_| ()).map_err(|error| error.to_string())
+    support::load(bytes, &[])
 }
 
 #[test]
@@ -104,6 +103,8 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         ("kind = \"local\"", "kind = \"quemu\"", "did you mean `qemu`?"),
         ("name = \"b\"", "name = \"a\"", "give each its own name"),
         ("name = \"b\"", "name = \u{201c}b\u{201d}", "straight quotes"),
+        ("name = \"b\"", "name =\u{a0}\"b\"", "no-break space"),
+        ("time = \"1m 30s\"", "rounds = \"3\"", "expected a whole number"),
         ("smt = \"off\"", "smt = \"of\"", "did you mean `off`?"),
         ("smt = \"off\"", "ssbd = true", "did you mean `process`?"),
         ("smt = \"off\"", "workloads = [\"sycall\"]", "did you mean `syscall`?"),
