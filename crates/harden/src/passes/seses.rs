@@ -8,8 +8,8 @@ use mitigations::policy::{Modifier, Policy};
 
 use super::fences::is_in_return_sequence;
 use crate::program::effects::Effects;
-use crate::spelling::mnemonic;
 use crate::program::{Flow, Inst, Program};
+use crate::spelling::mnemonic;
 
 fn is_branch(inst: &Inst) -> bool {
     matches!(inst.flow, Flow::Jump | Flow::Conditional | Flow::IndirectJump)

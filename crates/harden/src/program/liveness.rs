@@ -8,7 +8,7 @@
 use iced_x86::Mnemonic;
 use iced_x86::Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
 
-use super::effects::{GENERAL, Locations, general, locations};
+use super::effects::{FLAGS, GENERAL, Locations, general, locations};
 use super::{Flow, Program};
 use crate::text::{Token, tokens};
 
@@ -80,14 +80,14 @@ fn whole(registers: Locations) -> Locations {
 }
 
 fn any_part(live: Locations) -> Locations {
-    (live | live >> 16) & GENERAL
+    (live | live >> 16) & GENERAL | live & FLAGS
 }
 
 fn low_byte(registers: Locations) -> Locations {
     (registers & GENERAL) << 16
 }
 
-/// For each instruction, the general registers that may still be needed.
+/// For each instruction, the general registers and flags that may still be needed.
 pub(crate) struct Liveness {
     pub before: Vec<Locations>,
     pub after: Vec<Locations>,
@@ -140,16 +140,25 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
             {
                 whole(GENERAL)
             }
-            Flow::Call | Flow::IndirectCall => whole(AT_CALL & !ignored) | onward,
+            Flow::Call | Flow::IndirectCall => whole(AT_CALL & !ignored) & !general(RAX) | onward,
             // With its frame still on the stack, a jump cannot be a tail call.
             Flow::IndirectJump if program.source.contexts[inst.first].in_frame => at_taken[inst.function],
             Flow::IndirectJump => leaving | at_taken[inst.function],
             Flow::Return if inst.popped() == 0 => whole(at_return[inst.function]),
             _ => whole(GENERAL),
         };
+        // No convention passes flags to or from a function, but other code may.
+        let after = if program.is_compiled(index) && inst.flow.is_call() {
+            after & !FLAGS
+        } else if program.is_compiled(index) || inst.flow == Flow::Next {
+            after
+        } else {
+            after | FLAGS
+        };
         afterwards[index] = any_part(after);
         let effects = &effects[index];
-        let now = after & !(whole(effects.kills) | low_byte(effects.kills_low_byte))
+        let now = after & !(whole(effects.kills) | low_byte(effects.kills_low_byte) | effects.kills & FLAGS)
+            | effects.reads & FLAGS
             | low_byte(effects.reads)
             | effects.reads_past_low_byte
             | live[index];

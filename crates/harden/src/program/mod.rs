@@ -92,6 +92,26 @@ impl<'a> Program<'a> {
         &self.functions[self.insts[index].function]
     }
 
+    /// An instruction as it is written, but for prefixes that have statements of their own.
+    pub fn text(&self, index: usize) -> &'a str {
+        self.source.text_of(self.insts[index].last)
+    }
+
+    /// Texts that stand for other instructions and go to the one `at`, with the directives that give each
+    /// its own source line there.
+    pub fn on_own_lines(&self, at: usize, texts: impl Iterator<Item = (usize, String)>) -> Vec<String> {
+        let line = |index: usize| self.source.line_directive(self.insts[index].last);
+        let (mut now, mut lines) = (line(at), Vec::new());
+        for (wanted, text) in texts.map(|(index, text)| (line(index), Some(text))).chain([(line(at), None)]) {
+            if wanted != now {
+                lines.extend(wanted.clone());
+                now = wanted;
+            }
+            lines.extend(text);
+        }
+        lines
+    }
+
     /// Whether a compiler wrote this instruction, by a calling convention.
     pub fn is_compiled(&self, index: usize) -> bool {
         self.function(index).compiled && !self.source.contexts[self.insts[index].first].inline

@@ -1,6 +1,7 @@
 //! Follows the assembler's state from statement to statement.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 
 use super::{Kind, Statement};
 
@@ -33,6 +34,8 @@ pub(crate) struct Context {
     pub frame_on_rsp: bool,
     /// Whether the unwind notes show more on the stack than the return address.
     pub in_frame: bool,
+    /// The last `.loc` statement.
+    pub line: Option<NonZeroU32>,
     /// In 16- or 32-bit code.
     pub narrow: bool,
 }
@@ -131,14 +134,15 @@ pub(super) fn track(text: &str, statements: &[Statement], intel: bool) -> Vec<Co
             _ => {}
         }
     };
-    let context = |statement: &Statement| {
+    let context = |(statement, index): (&Statement, u32)| {
         let before = now;
         match statement.kind {
             Kind::Inline(inline) => now.inline = inline,
+            Kind::Directive if statement.words(text).0 == ".loc" => now.line = NonZeroU32::new(index),
             Kind::Directive => follow(statement, &mut now),
             _ => {}
         }
         before
     };
-    statements.iter().map(context).collect()
+    statements.iter().zip(0..).map(context).collect()
 }

@@ -59,6 +59,13 @@ impl<'a> Source<'a> {
         if rest.starts_with('#') { rest.lines().next().unwrap_or_default().trim_end() } else { "" }
     }
 
+    /// A `.loc` for the source line of a statement, if debug information gives it one.
+    pub fn line_directive(&self, statement: usize) -> Option<String> {
+        let place = self.words(self.contexts[statement].line?.get() as usize).1.split_whitespace();
+        let numbers = place.take_while(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
+        Some(numbers.fold(".loc".to_owned(), |directive, number| directive + " " + number))
+    }
+
     /// Whether a statement is the directive `name`.
     pub fn is(&self, statement: usize, name: &str) -> bool {
         self.statements[statement].kind == Kind::Directive

@@ -1,0 +1,46 @@
+//! The condition under which a branch goes one way, for other instructions to use.
+
+use iced_x86::{ConditionCode, Instruction, Register};
+
+use super::Facts;
+use crate::spelling::{att_name, mnemonic, part};
+
+#[derive(Clone, Copy)]
+pub(super) struct Condition(Instruction);
+
+impl Condition {
+    /// It holds just when control goes along `edge`.
+    pub fn of(facts: &Facts, edge: usize) -> Self {
+        let taken = Self(facts.program.insts[facts.branch(edge)].code);
+        if facts.is_taken(edge) { taken } else { taken.opposite() }
+    }
+
+    pub fn opposite(mut self) -> Self {
+        self.0.negate_condition_code();
+        self
+    }
+
+    /// Its mnemonic of the family `j`, `set` or `cmov`.
+    pub fn mnemonic(self, family: &str) -> String {
+        mnemonic(&self.0).replacen('j', family, 1)
+    }
+
+    /// Two texts: one that keeps it in `register`, and one that sets the flags from there.
+    pub fn keep_in(self, register: Register) -> Option<[String; 2]> {
+        use ConditionCode::{a, ae, e, g, ge, np, ns};
+        // Of each pair of opposites, one holds just if a byte that is 0 or 1 equals or exceeds some number.
+        let (kept, number) =
+            [self, self.opposite()].into_iter().find_map(|kept| match kept.0.condition_code() {
+                e | ae | ge | ns => Some((kept, 1)),
+                a | g | np => Some((kept, 0)),
+                _ => None,
+            })?;
+        Some([kept.set(register), format!("cmp ${number}, {}", att_name(part(register, 1)))])
+    }
+
+    /// Makes all of `register` 1 if it holds and 0 if not, and leaves the flags alone.
+    pub fn set(self, register: Register) -> String {
+        let [low, whole] = [1, 4].map(|size| att_name(part(register, size)));
+        format!("mov $0, {whole}\n{} {low}", self.mnemonic("set"))
+    }
+}

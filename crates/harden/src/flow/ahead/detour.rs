@@ -1,0 +1,71 @@
+//! Leads a branch's edge through a copy of the instructions that it led to, and takes out what that strands.
+
+use crate::edit::Edits;
+use crate::program::{Flow, Program, past_prefixes};
+
+pub(super) struct Detours<'a> {
+    program: &'a Program<'a>,
+    /// For each instruction, the number of ways that lead to it.
+    ways_in: Vec<usize>,
+    /// An instruction for each way that no longer leads to it.
+    abandoned: Vec<usize>,
+}
+
+impl<'a> Detours<'a> {
+    pub fn new(program: &'a Program<'a>) -> Self {
+        let mut ways_in = vec![0; program.insts.len() + 1];
+        for (index, inst) in program.insts.iter().enumerate() {
+            ways_in[index] += usize::from(inst.taken || inst.entry);
+            successors(program, index).for_each(|next| ways_in[next] += 1);
+        }
+        Self { program, ways_in, abandoned: Vec::new() }
+    }
+
+    /// The lines of `path`, to stand at `branch`: without its jumps, and with what `changed` gives in place of
+    /// an instruction. Each keeps its source line.
+    pub fn copy(&self, branch: usize, path: &[usize], changed: impl Fn(usize) -> Option<String>) -> String {
+        let program = self.program;
+        let copied = path.iter().filter(|&&index| program.insts[index].flow != Flow::Jump);
+        let texts =
+            copied.map(|&index| (index, changed(index).unwrap_or_else(|| program.text(index).to_owned())));
+        let lines = program.on_own_lines(branch, texts.filter(|(_, text)| !text.is_empty()));
+        String::from_iter(lines.into_iter().map(|line| line + "\n"))
+    }
+
+    /// A label for one more way to the instruction after `index`.
+    pub fn label_after(&mut self, edits: &mut Edits, index: usize) -> String {
+        let [label] = edits.labels();
+        edits.after(index, &format!("{label}:"));
+        self.ways_in[index + 1] += 1;
+        label
+    }
+
+    /// A label for one more way to where a branch leads, if it is `taken` or if it is not.
+    pub fn label_beyond(&mut self, edits: &mut Edits, branch: usize, taken: bool) -> String {
+        let Some(target) = self.program.insts[branch].target.filter(|_| taken) else {
+            return self.label_after(edits, branch);
+        };
+        self.ways_in[target] += 1;
+        past_prefixes(self.program.text(branch)).1.to_owned()
+    }
+
+    /// Notes that one way to an instruction is gone.
+    pub fn abandon(&mut self, index: usize) {
+        self.abandoned.push(index);
+    }
+
+    pub fn remove_unreached(mut self, edits: &mut Edits) {
+        while let Some(index) = self.abandoned.pop() {
+            self.ways_in[index] -= 1;
+            if self.ways_in[index] == 0 {
+                edits.replace(index, "");
+                self.abandoned.extend(successors(self.program, index));
+            }
+        }
+    }
+}
+
+fn successors(program: &Program, index: usize) -> impl Iterator<Item = usize> {
+    let inst = &program.insts[index];
+    inst.target.into_iter().chain(inst.falls.then_some(index + 1))
+}
