@@ -22,6 +22,9 @@ fn expression() -> impl Strategy<Value = String> {
             2 => inner.clone().prop_map(|index| format!("memory[{index} & 63]")),
             2 => inner.clone().prop_map(|index| format!("(word)table[{index} & 15]")),
             1 => inner.clone().prop_map(|offset| format!("(word)bytes[{offset} & 255]")),
+            1 => inner.clone().prop_map(|index| format!("(word)halves[{index} & 7]")),
+            // Half of these pointers are null, so a load that slipped past its test would crash.
+            2 => (inner.clone(), 0..VARIABLES).prop_map(|(otherwise, index)| format!("(links[v{index} & 3] ? *links[v{index} & 3] : {otherwise})")),
             1 => (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("({a} >> ({b} & 31))")),
             1 => (inner.clone(), inner).prop_map(|(a, b)| format!("({a} / divisors[{b} & 3])")),
         ]
@@ -44,6 +47,7 @@ fn statements(function: usize) -> impl Strategy<Value = String> {
         let block = prop::collection::vec(inner, 1..4).prop_map(|all| all.concat());
         prop_oneof![
             3 => (expression(), block.clone(), block.clone()).prop_map(|(test, yes, no)| format!("if ({test} & 4) {{ {yes} }} else {{ {no} }}\n")),
+            2 => (expression(), expression(), block.clone()).prop_map(|(a, b, body)| format!("if ({a} & 2 && {b} & 1) {{ {body} }}\n")),
             2 => (expression(), block.clone()).prop_map(|(turns, body)| format!("for (word turn = {turns} & 3; turn--;) {{ {body} }}\n")),
             1 => (expression(), prop::collection::vec(block, 5)).prop_map(|(which, cases)| {
                 let cases = cases.iter().enumerate().map(|(case, body)| format!("case {case}: {body} break;\n"));
@@ -64,6 +68,8 @@ fn program() -> impl Strategy<Value = String> {
         format!(
             "#include <stdio.h>\ntypedef unsigned long word;\n\
              word memory[64] = {{3, 1, 4, 1, 5, 9, 2, 6}}, divisors[4] = {{3, 5, 7, 11}};\n\
+             word *links[4] = {{0, memory + 1, memory + 2, 0}};\n\
+             short halves[8] = {{-1, 2, -300, 4, 5, -6, 7000, 8}};\n\
              static const unsigned table[16] = {{2, 7, 1, 8, 28, 18, 284, 5, 9, 45, 23, 53, 60, 2, 87, 4}};\n\
              word (*volatile functions[3])(word, unsigned char *);\n{}\n\
              int main(void) {{ functions[0] = f0; functions[1] = f1; functions[2] = f2;\n\

@@ -33,11 +33,12 @@ fn hardening_twice_changes_nothing() {
     let sandbox = Sandbox::new();
     sandbox
         .sh(&format!(
-            "{} -O2 -g -fPIC -S $ROOT/tests/hardening/traps/compiled.c $ROOT/tests/hardening/traps/tls.c",
+            "{} -O2 -g -fPIC -S $ROOT/tests/hardening/traps/compiled.c $ROOT/tests/hardening/traps/guarded.c $ROOT/tests/hardening/traps/tls.c",
             TOOLS[0].replace("clang-19", "clang-19 -fno-integrated-as")
         ))
         .exits(0);
-    for fixture in fixtures("traps").into_iter().chain(["compiled.s", "tls.s"].map(String::from)) {
+    for fixture in fixtures("traps").into_iter().chain(["compiled.s", "guarded.s", "tls.s"].map(String::from))
+    {
         for policy in POLICIES.iter().chain(&["seses+one-per-block", "seses+skip-single-load"]) {
             let harden = format!("spectax harden --policy {policy} -I $ROOT/tests/hardening/traps");
             sandbox.sh(&format!("set -x; {harden} {fixture} -o once.s && {harden} once.s -o twice.s && diff once.s twice.s")).exits(0);
@@ -84,6 +85,34 @@ fn compiled_code_keeps_its_meaning() {
         for tools in TOOLS {
             for options in options.iter().cycle().skip(index).step_by(2).take(3) {
                 sandbox.passes(policy, &format!("{tools} {options} $TRAPS/main.c $TRAPS/compiled.c"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_load_that_runs_ahead_of_its_branch_happens_just_as_before() {
+    let sandbox = Sandbox::new();
+    let runs_ahead = |tools: &str, policy: &str, options: &str| {
+        sandbox.wrapped(policy, &format!("{tools} {options} -c $TRAPS/guarded.c"));
+        sandbox.sh("objdump -d guarded.o | grep 'cmov.* %rsp,'").code == Some(0)
+    };
+    for tools in TOOLS {
+        for options in ["-O1", "-O2 -g", "-Os -fno-pic -no-pie", "-O3 -fno-omit-frame-pointer"] {
+            assert!(runs_ahead(tools, "strict", options), "{tools} {options}");
+            sandbox.passes("strict", &format!("{tools} {options} $TRAPS/main.c guarded.o"));
+        }
+        assert!(!runs_ahead(tools, "strict", "-O0") && !runs_ahead(tools, "strict --no-tuning", "-O2"));
+    }
+}
+
+#[test]
+fn no_register_that_carries_an_argument_is_borrowed() {
+    let sandbox = Sandbox::new();
+    for tools in TOOLS {
+        for policy in ["lvi-cfi", "retpoline", "strict"] {
+            for options in ["-O1", "-O2 -fno-pic -no-pie"] {
+                sandbox.passes(policy, &format!("{tools} {options} $TRAPS/main.c $TRAPS/conventions.c"));
             }
         }
     }

@@ -22,6 +22,39 @@ fn exceptions_and_backtraces_work_under_every_policy() {
 }
 
 #[test]
+fn a_load_that_throws_is_still_caught() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "fault.cpp",
+        r#"
+        #include <csignal>
+        __attribute__((noipa)) long follow(long **place, int wanted) {
+            if (!wanted) return 1;
+            try { return **place; } catch (int) { return 0; }
+        }
+        int main() {
+            std::signal(SIGSEGV, [](int) { throw 0; });
+            return follow(nullptr, 1);
+        }"#,
+    );
+    sandbox.passes("strict", "gcc -O2 -fnon-call-exceptions fault.cpp -lstdc++");
+}
+
+#[test]
+fn a_load_that_crashes_ahead_of_its_branch_shows_its_own_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "crash.c",
+        "long follow(long **place, int wanted) {\nif (!wanted) return 1;\nreturn **place;\n}\n",
+    );
+    sandbox.write("main.c", "long follow(long **, int); int main(void) { return follow(0, 1); }");
+    for tools in TOOLS {
+        sandbox.wrapped("strict", &format!("{tools} -O2 -g crash.c main.c -o program"));
+        sandbox.sh("gdb -nx -batch -ex run -ex 'x/i $pc - 4' ./program").says("crash.c:3").says("cmov");
+    }
+}
+
+#[test]
 fn gdb_finds_lines_values_and_callers() {
     let sandbox = project();
     for (cc, policy) in [("gcc", "seses+retpoline"), ("clang-19", "strict"), ("gcc", "call-depth")] {

@@ -126,10 +126,9 @@ impl<'a> Edits<'a> {
     /// Runs `text` only where the conditional jump at `index` is taken. It ends by a jump to `target`, or else to
     /// the jump's own. The condition is turned round, so that this way is the one that runs on.
     pub fn on_taken_edge(&mut self, index: usize, text: &str, target: Option<&str>) {
-        let (inst, [on]) = (&self.program.insts[index], self.labels());
-        let mut opposite = inst.code;
+        let (mut opposite, [on]) = (self.program.insts[index].code, self.labels());
         opposite.negate_condition_code();
-        let target = target.unwrap_or(past_prefixes(self.program.source.text_of(inst.last)).1);
+        let target = target.unwrap_or(past_prefixes(self.program.text(index)).1);
         self.replace(index, &format!("{} {on}\n{text}jmp {target}\n{on}:", mnemonic(&opposite)));
     }
 

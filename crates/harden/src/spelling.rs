@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use iced_x86::{Instruction, Register};
 
-use crate::program::effects::is_high_byte;
-
 pub(crate) fn att_name(register: Register) -> String {
     let name = format!("%{register:?}").to_lowercase();
     // The decoder calls the low byte of %r8 `r8l`.
@@ -22,10 +20,14 @@ pub(crate) fn byte_directive(bytes: &[u8]) -> String {
 
 /// The low `size` bytes of a 64-bit general register.
 pub(crate) fn part(whole: Register, size: usize) -> Register {
-    let fits = |part: &Register| {
-        part.is_gpr() && part.full_register() == whole && part.size() == size && !is_high_byte(*part)
-    };
-    Register::values().find(fits).unwrap_or(whole)
+    let number = whole as u32 - Register::RAX as u32;
+    match size {
+        // The decoder lists the four high bytes after the first four low ones.
+        1 => Register::AL + if number < 4 { number } else { number + 4 },
+        2 => Register::AX + number,
+        4 => Register::EAX + number,
+        _ => whole,
+    }
 }
 
 /// Where each operand lies in an instruction's text.
@@ -44,6 +46,11 @@ pub(crate) fn operands(text: &str) -> Vec<Range<usize>> {
         }
     }
     found
+}
+
+/// Where the operand that is neither a register nor a number lies in an instruction's text.
+pub(crate) fn memory_operand(text: &str) -> Option<Range<usize>> {
+    operands(text).into_iter().find(|at| !text[at.clone()].starts_with(['%', '$']))
 }
 
 /// `text`, with the first general register of each pair changed for the second, at the same width.

@@ -46,6 +46,15 @@ APART static int leaf(int which)
     }
 }
 
+/* Short of registers, so that a load which runs ahead of its branch must borrow one. */
+APART long crowded(const unsigned char *codes, long size)
+{
+    long a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8, i = 9, j = 10, k = 11;
+    for (long at = 0; at < size && codes[codes[(at ^ k) & 3] & 3] != a; at++)
+        a += b, b ^= c, c += d, d ^= e, e += f, f ^= g, g += h, h ^= i, i += j, j ^= k, k += a;
+    return a + b + c + d + e + f + g + h + i + j + k;
+}
+
 static int (*volatile pointer)(int) = leaf;
 APART static int tail(int which) { return pointer(which); }
 APART static int deep(int depth) { return depth ? deep(depth - 1) / input + pointer(depth % 5) : tail(input); }
@@ -58,7 +67,7 @@ int check(void)
     sigaction(SIGTRAP, &action, 0);
     stepping = 1;
     raise(SIGTRAP);
-    input = deep(30) ? 2 : 1;
+    input = deep(30) && crowded((const unsigned char[4]){0}, input * 3) ? 2 : 1;
     stepping = 0;
     return steps < 300 ? 1 : lost ? 2 : 0;
 }

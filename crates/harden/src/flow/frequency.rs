@@ -68,15 +68,9 @@ pub(super) fn estimate(program: &Program, graph: &Graph) -> Frequencies {
         |from: usize, &(to, edge): &(usize, Option<usize>)| match edge.map(|edge| graph.edges[edge].way) {
             None => 1.0,
             _ if returns[from] && !returns[to] || first(to).section != last(from).section => UNLIKELY,
-            _ if depth[to] < depth[from] => super::k("LL",LEAVES_LOOP) * (1.0 - FALLS),
-            Some(way) => {
-                let f=super::k("FA",FALLS); let eq=super::k("EQ",0.5);
-                let cc=last(from).code.condition_code();
-                let t=if cc==iced_x86::ConditionCode::e {eq} else if cc==iced_x86::ConditionCode::ne {1.0-eq} else {0.5};
-                let call=if last(to).flow.is_call() {super::k("CA",1.0)} else {1.0};
-                let back=if way==Way::Jump && to<=from {super::k("BA",1.0)} else {1.0};
-                2.0*call*back*if way==Way::Fall {f*(1.0-t)} else {(1.0-f)*t}
-            }
+            _ if depth[to] < depth[from] => LEAVES_LOOP * (1.0 - FALLS),
+            Some(Way::Fall) => FALLS,
+            Some(_) => 1.0 - FALLS,
         };
     let chances: Vec<Vec<f64>> = successors
         .iter()

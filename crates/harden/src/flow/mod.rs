@@ -6,15 +6,14 @@
 //!
 //! Left open: a return or an indirect branch steered to an arbitrary address, and whatever the boundary does.
 
-pub(crate) mod ahead;
 mod cut;
 mod doubt;
 mod frequency;
 mod graph;
+pub(crate) mod hoist;
 mod max_flow;
 mod mobility;
 mod polish;
 pub(crate) mod schedule;
 
 pub(crate) use cut::{Site, fences};
-pub(crate) fn k(n:&str,d:f64)->f64{std::env::var(n).map_or(d,|x|x.parse().unwrap())}

@@ -43,10 +43,7 @@ pub(crate) fn reorder<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
                 if reordered < as_written {
                     doubt = after;
                     for (slot, moved) in run.clone().zip(order).filter(|(slot, moved)| slot != moved) {
-                        edits.rewrite(
-                            program.insts[slot].last,
-                            program.source.text_of(program.insts[moved].last),
-                        );
+                        edits.rewrite(program.insts[slot].last, program.text(moved));
                     }
                 }
             }

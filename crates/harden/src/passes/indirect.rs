@@ -47,16 +47,44 @@ pub(super) fn rewrite<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
 
 fn free_register(program: &Program, index: usize) -> Option<Register> {
     let inst = &program.insts[index];
-    // No compiler's convention passes anything in %r11, or keeps it across a call to an unknown function.
     if program.is_compiled(index)
         && (inst.flow == Flow::IndirectCall || program.function(index).taken.is_empty())
     {
-        return Some(Register::R11);
+        return free_on_leaving(program, index);
     }
     // What only forms the operand's address is free once the target is loaded.
     let addresses = program.effects()[index].addresses;
     let free = BORROWABLE & !(SET_FOR_CALL & !addresses) & !program.live_after()[index];
     lowest_register(if free & general(Register::R11) != 0 { general(Register::R11) } else { free })
+}
+
+/// No compiler keeps %r11 across a call to an unknown function. Where it may hold an argument, %r10 serves
+/// instead, which holds none but a static chain.
+fn free_on_leaving(program: &Program, index: usize) -> Option<Register> {
+    let (conventions, effects) = (program.conventions(), program.effects());
+    if !conventions.may_pass_r11[index] {
+        return Some(Register::R11);
+    }
+    let just_set = |register: Register| {
+        let earlier = (0..index)
+            .rev()
+            .take_while(|&at| program.only_from(at + 1).is_some_and(|inst| !inst.flow.is_call()));
+        let mut uses = earlier
+            .map(|at| &effects[at])
+            .filter(|effects| (effects.reads | effects.writes) & general(register) != 0);
+        uses.next().is_some_and(|effects| effects.writes & general(register) != 0)
+    };
+    let kept = if program.insts[index].flow.is_call() {
+        conventions.written[program.insts[index].function] & program.live_after()[index]
+    } else {
+        0
+    };
+    let choices = [Register::R10, Register::R11]
+        .into_iter()
+        .filter(|&register| kept & general(Register::R10) & general(register) == 0);
+    // What was set for the branch is an argument, unless it is there to form the target's address.
+    let forms_address = |register: &Register| effects[index].addresses & general(*register) != 0;
+    choices.clone().find(|&register| !just_set(register)).or_else(|| choices.rev().find(forms_address))
 }
 
 fn through_register(edits: &Edits, index: usize, register: Register) -> String {

@@ -17,8 +17,7 @@ use mitigations::policy::{Part, Policy};
 pub(crate) use prologue::mark_prologues;
 
 use crate::edit::Edits;
-use crate::flow::ahead::{hoist, merge};
-use crate::flow::schedule;
+use crate::flow::{hoist, schedule};
 use crate::program::Program;
 use crate::{Error, Options};
 
@@ -27,16 +26,14 @@ pub(crate) type Pass = for<'a> fn(&'a Program<'a>, &Policy) -> Result<Edits<'a>,
 pub(crate) fn for_options(Options { policy, tune, .. }: &Options) -> Vec<Pass> {
     let any = |parts: &[Part]| parts.iter().any(|&part| policy.has(part));
     let by_flow = any(&[Part::Lvi, Part::Branch]) && !policy.has(Part::Seses);
-    let ahead = by_flow && *tune && policy.has(Part::Branch);
-    let passes: [(bool, Pass); 10] = [
+    let passes: [(bool, Pass); 9] = [
         (true, plain::one_instruction_to_a_statement),
         (true, plain::branches_that_can_stretch),
         (any(&[Part::ReturnThunk]), thunks::returns),
         (any(&[Part::CallDepth]), call_depth::account),
         (any(&[Part::LviCfi, Part::Retpoline]), indirect::rewrite),
         (any(&[Part::Strict]), division::from_registers),
-        (ahead && std::env::var("NM").is_err(), merge::branches),
-        (ahead && policy.has(Part::Lvi), hoist::loads),
+        (by_flow && *tune && policy.has(Part::Lvi) && policy.has(Part::Branch), hoist::loads),
         (by_flow, schedule::reorder),
         (any(&[Part::LviCfi, Part::Branch, Part::Sls]), fences::place),
     ];

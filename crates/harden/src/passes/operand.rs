@@ -28,7 +28,7 @@ pub(super) fn fetch(
 
     // The text is best, since it keeps whatever symbols the operand has.
     if !inst.spelled && !moved && (inst.first == inst.last || segment.is_none()) {
-        let operand = past_prefixes(program.source.text_of(inst.last)).1;
+        let operand = past_prefixes(program.text(index)).1;
         return Ok(match (program.source.contexts[inst.last].intel, into) {
             (None, _) => att(&operand.replacen('*', "", 1)),
             (Some(prefix), Some(register)) => {

@@ -96,7 +96,7 @@ fn is_repeated_comparison(inst: &Inst) -> bool {
 
 fn stretch(edits: &mut Edits, index: usize) -> Result<(), Error> {
     let (program, inst) = (edits.program, &edits.program.insts[index]);
-    let operand = past_prefixes(program.source.text_of(inst.last)).1;
+    let operand = past_prefixes(program.text(index)).1;
     let counts = tokens(operand)
         .any(|token| matches!(token, Token::Name(".") | Token::Number(_) | Token::Other(b'+' | b'-')));
     let named = !inst.spelled && !counts;

@@ -32,7 +32,7 @@ fn parent(name: &str) -> Option<&str> {
 }
 
 pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt: &[String]) -> Vec<Function> {
-    let compiled = source.is_compiled();
+    let compiled = source.compiler().is_some();
     let labels =
         (0..source.statements.len()).filter(|&statement| source.statements[statement].kind == Kind::Label);
     let inline: HashMap<&str, bool> =

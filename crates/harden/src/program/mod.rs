@@ -1,5 +1,6 @@
 //! The instructions of a text, with their control flow and their functions.
 
+mod convention;
 mod decode;
 pub(crate) mod effects;
 mod functions;
@@ -14,14 +15,16 @@ use std::cell::OnceCell;
 
 use iced_x86::Mnemonic;
 
+pub(crate) use convention::{BORROWABLE, RED_ZONE, SET_FOR_CALL};
 pub(crate) use functions::Function;
 pub(crate) use instruction::{Flow, Inst, Thunk};
-pub(crate) use liveness::{BORROWABLE, Liveness, RED_ZONE, SET_FOR_CALL, liveness};
+pub(crate) use liveness::{Liveness, liveness};
 pub(crate) use probe::Address;
 pub(crate) use references::{Pin, past_prefixes};
 
 use crate::text::{Emission, Kind, Source};
 use crate::{Assembler, Error};
+use convention::Conventions;
 use effects::{Effects, Locations};
 use probe::{Piece, Probe};
 use references::{References, Uses};
@@ -40,6 +43,7 @@ pub(crate) struct Program<'a> {
     labels: Vec<Uses>,
     probe: Probe,
     effects: OnceCell<Vec<Effects>>,
+    conventions: OnceCell<Conventions>,
     live: OnceCell<Vec<Locations>>,
 }
 
@@ -79,6 +83,7 @@ impl<'a> Program<'a> {
             labels,
             probe,
             effects: OnceCell::new(),
+            conventions: OnceCell::new(),
             live: OnceCell::new(),
         })
     }
@@ -122,6 +127,19 @@ impl<'a> Program<'a> {
         self.insts.get(index.checked_sub(1)?).filter(|previous| previous.falls)
     }
 
+    /// Whether it is a trap that runs, and that a debugger or a handler may go on from.
+    pub fn may_resume(&self, index: usize) -> bool {
+        let inst = &self.insts[index];
+        inst.flow == Flow::Trap
+            && (inst.is(Mnemonic::Int3) || !self.is_compiled(index))
+            && (inst.is_reached_from_afar() || self.previous(index).is_some())
+    }
+
+    /// The instructions that this one branches or runs on to.
+    pub fn successors(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
+        self.insts[index].target.into_iter().chain(self.insts[index].falls.then_some(index + 1))
+    }
+
     /// The instruction directly before this one, if there is no other way here.
     pub fn only_from(&self, index: usize) -> Option<&Inst> {
         let inst = &self.insts[index];
@@ -139,7 +157,7 @@ impl<'a> Program<'a> {
     pub fn past_preamble(&self, index: usize) -> usize {
         let stays = |at: usize| {
             let inst = &self.insts[at];
-            let traced = inst.flow.is_call() && self.source.text_of(inst.last).contains("__fentry__");
+            let traced = inst.flow.is_call() && self.text(at).contains("__fentry__");
             inst.falls
                 && (inst.is(Mnemonic::Endbr64) || inst.is(Mnemonic::Nop) && !inst.jumped_to || traced)
                 && (at == index || !inst.is_reached_from_afar())
@@ -159,6 +177,10 @@ impl<'a> Program<'a> {
 
     pub fn effects(&self) -> &[Effects] {
         self.effects.get_or_init(|| effects::of_all(&self.insts))
+    }
+
+    pub fn conventions(&self) -> &Conventions {
+        self.conventions.get_or_init(|| convention::find(self))
     }
 
     /// For each instruction, the general registers that may still be needed once it has run.

@@ -5,6 +5,8 @@ mod lexer;
 mod macros;
 mod place;
 
+use mitigations::compiler::Family;
+
 pub(crate) use context::{Context, Section};
 pub(crate) use lexer::{Kind, Statement, Token, tokens};
 pub(crate) use macros::expand;
@@ -86,14 +88,15 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// Whether a compiler wrote it, so that all but its inline assembly keeps to a calling convention.
-    pub fn is_compiled(&self) -> bool {
-        let first_function = |name: &str| name.starts_with(".LFB") || name.starts_with(".Lfunc_end");
-        (0..self.statements.len()).any(|statement| {
+    /// The compiler that wrote it, if one did. Then all but its inline assembly keeps to a calling convention.
+    pub fn compiler(&self) -> Option<Family> {
+        (0..self.statements.len()).find_map(|statement| {
             match (self.statements[statement].kind, self.words(statement)) {
-                (Kind::Label, (name, _)) => first_function(name),
-                (Kind::Directive, (".ident", who)) => who.contains("GCC:") || who.contains("clang version"),
-                _ => false,
+                (Kind::Label, (name, _)) if name.starts_with(".LFB") => Some(Family::Gcc),
+                (Kind::Label, (name, _)) if name.starts_with(".Lfunc_end") => Some(Family::Clang),
+                (Kind::Directive, (".ident", who)) if who.contains("GCC:") => Some(Family::Gcc),
+                (Kind::Directive, (".ident", who)) if who.contains("clang version") => Some(Family::Clang),
+                _ => None,
             }
         })
     }

@@ -44,7 +44,7 @@ impl Source<'_> {
     pub fn refuse(&self, statement: usize, reason: impl Into<String>) -> Error {
         let (file, line) = Lines::new(self).of(self.statements[statement].start);
         let own = format!("{file}:{line}");
-        let compiled = file == self.name && self.is_compiled();
+        let compiled = file == self.name && self.compiler().is_some();
         let mut place = compiled.then(|| self.compiled_from(statement, line)).flatten().unwrap_or(own);
         let named = |&earlier: &usize| {
             self.statements[earlier].kind == Kind::Label

@@ -14,8 +14,7 @@ const LLVM_TUNING: &[&str] =
 
 /// GCC gets no more than this, because its warnings depend on what it inlines and unrolls.
 fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'static str> {
-    let level = arguments.words.iter().rfind(|word| word.starts_with("-O"));
-    if !level.is_some_and(|level| matches!(level.as_str(), "-O2" | "-O3" | "-Ofast"))
+    if !matches!(arguments.level(), "-O2" | "-O3" | "-Ofast")
         || !(policy.has(Part::Lvi) || policy.has(Part::Branch))
     {
         return Vec::new();

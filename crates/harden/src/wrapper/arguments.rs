@@ -110,6 +110,11 @@ impl Arguments {
         self.words.iter().any(|word| word == option)
     }
 
+    /// The last `-O` option.
+    pub fn level(&self) -> &str {
+        self.words.iter().rfind(|word| word.starts_with("-O")).map_or("-O0", String::as_str)
+    }
+
     /// Whatever may be a file that it links: those that it names, to the linker too, and what its `-l` options
     /// may find in the folders of its `-L` options.
     pub fn linked(&self) -> Vec<PathBuf> {

@@ -46,6 +46,9 @@ pub fn compile(options: &Options, command: &[OsString]) -> Result<u8, Error> {
     }
     let family = family(compiler);
     check(&arguments, &options.policy, family)?;
+    // Code that is built for a debugger must see what the debugger changes in memory.
+    let tune = options.tune && !matches!(arguments.level(), "-O0" | "-Og");
+    let options = &Options { tune, ..options.clone() };
 
     let folder = tempfile::tempdir().map_err(failed("create a temporary folder"))?;
     let own = std::env::current_exe().map_err(failed("find spectax itself"))?;

@@ -2,9 +2,9 @@
 
 use iced_x86::{Mnemonic, Register};
 
+use super::facts::{Facts, frame_registers};
 use super::path::Path;
 use super::replay::{Slice, has_plain_registers, is_arithmetic};
-use super::{Facts, frame_registers};
 use crate::flow::doubt::{GUESSED, fewest_fences};
 use crate::flow::mobility::Access;
 use crate::program::Program;
@@ -48,7 +48,7 @@ impl Trace {
             // The moved loads count as settled, since the guess puts a fence ahead of every transmitter.
             fewest_fences(path.iter().map(step), GUESSED).0.max(1)
         };
-        if super::super::k("ALL",0.)==0. {loads.truncate((0..=loads.len()).min_by_key(|&count| fences(&loads[..count]))?);}
+        loads.truncate((0..=loads.len()).min_by_key(|&count| fences(&loads[..count]))?);
         let last = loads.last()?.index;
         path.truncate(path.iter().position(|&index| index == last)? + 1);
 
@@ -151,5 +151,8 @@ fn reads_beside_address(program: &Program, index: usize) -> Locations {
 }
 
 fn only_moves(program: &Program, index: usize) -> bool {
-    matches!(program.insts[index].code.mnemonic(), Mnemonic::Mov | Mnemonic::Movsx | Mnemonic::Movsxd | Mnemonic::Movzx)
+    matches!(
+        program.insts[index].code.mnemonic(),
+        Mnemonic::Mov | Mnemonic::Movsx | Mnemonic::Movsxd | Mnemonic::Movzx
+    )
 }

@@ -1,6 +1,6 @@
 //! The instructions that follow an edge, as far as the next branch or call.
 
-use super::Facts;
+use super::facts::Facts;
 use crate::flow::mobility::{follows_freely, may_move};
 use crate::program::Flow;
 
@@ -8,8 +8,6 @@ const LONGEST: usize = 40;
 
 pub(super) struct Path {
     pub insts: Vec<usize>,
-    /// The block of the last.
-    pub last_block: usize,
     /// How many of the first are reached in no other way.
     pub private: usize,
 }
@@ -17,10 +15,10 @@ pub(super) struct Path {
 impl Path {
     pub fn along(facts: &Facts, edge: usize) -> Self {
         let (graph, insts) = (&facts.graph, &facts.program.insts);
-        let mut path = Self { insts: Vec::new(), last_block: graph.edges[edge].to, private: usize::MAX };
+        let mut path = Self { insts: Vec::new(), private: usize::MAX };
+        let mut block = &graph.blocks[graph.edges[edge].to];
         let function = insts[facts.start(edge)].function;
         loop {
-            let block = &graph.blocks[path.last_block];
             if block.incoming.len() > 1 {
                 path.private = path.private.min(path.insts.len());
             }
@@ -31,7 +29,7 @@ impl Path {
                 !insts[next].entry && insts[next].function == function && !path.insts.contains(&next)
             };
             match block.outgoing[..] {
-                [edge] if goes_on && inside(facts.start(edge)) => path.last_block = graph.edges[edge].to,
+                [edge] if goes_on && inside(facts.start(edge)) => block = &graph.blocks[graph.edges[edge].to],
                 _ => return path,
             }
         }

@@ -15,18 +15,26 @@
 //! So the program's memory sees the same accesses in the same order, and an observer learns nothing but the
 //! way that the branch goes.
 
+mod condition;
+mod detour;
+mod facts;
+mod path;
+mod prelude;
+mod replay;
+mod trace;
+
+use iced_x86::Register;
 use mitigations::policy::Policy;
 
-use super::Facts;
-use super::detour::Detours;
-use super::prelude::{Prelude, memory_operand};
-use super::trace::Trace;
+use super::mobility::accesses;
 use crate::Error;
 use crate::edit::Edits;
-use crate::flow::mobility::accesses;
 use crate::program::Program;
-use crate::spelling::{att_name, part};
-use iced_x86::Register;
+use crate::spelling::{att_name, memory_operand, part};
+use detour::Detours;
+use facts::Facts;
+use prelude::Prelude;
+use trace::Trace;
 
 /// A load delays the other way's fence by about a quarter of what it saves its own.
 const LEAST_CHANCE: f64 = 0.2;
@@ -37,9 +45,9 @@ pub(crate) fn loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
     let (mut edits, mut detours) = (Edits::new(program), Detours::new(program));
     for block in 0..facts.graph.blocks.len() {
         let Some(ways) = facts.ways(block) else { continue };
-        let likely = ways.into_iter().filter(|&edge| facts.chance(edge) >= super::super::k("LC",LEAST_CHANCE));
+        let likely = ways.into_iter().filter(|&edge| facts.chance(edge) >= LEAST_CHANCE);
         let found = likely.filter_map(|edge| Trace::find(&facts, &accesses, edge));
-        let traces: Vec<Trace> = found.filter(|trace| super::super::k("NS",0.)==1. || facts.is_settled(block, trace.inputs())).collect();
+        let traces: Vec<Trace> = found.filter(|trace| facts.is_settled(block, trace.inputs())).collect();
         // Both ways if there are registers for that, or else one.
         let mut choices = traces.chunks(2).chain(traces.chunks(1));
         let Some((traces, prelude)) =

@@ -1,18 +1,16 @@
 //! Writes what runs loads ahead of their branch: the addresses, the choice between each and the stack, and the
 //! loads themselves. Where registers are short, some are saved past the red zone meanwhile.
 
-use std::ops::Range;
-
 use iced_x86::Register;
 
 use super::condition::Condition;
+use super::facts::{Facts, frame_registers};
 use super::replay::Pool;
 use super::trace::{Load, Trace};
-use super::{Facts, frame_registers};
 use crate::edit::Edits;
 use crate::program::RED_ZONE;
 use crate::program::effects::{FLAGS, GENERAL, general, registers};
-use crate::spelling::{att_name, operands, part, renamed};
+use crate::spelling::{att_name, memory_operand, part, renamed};
 
 /// The bytes for saved registers.
 const ROOM: i32 = 32;
@@ -76,9 +74,12 @@ impl Prelude {
         text.extend(keep);
         text.extend(fetches.iter().flat_map(|fetch| fetch.address(below)));
         text.extend(bring_back);
-        text.extend(
-            program.on_own_lines(branch, fetches.iter().map(|fetch| (fetch.index, format!("{} %rsp, {}\n{}", fetch.otherwise, att_name(fetch.holder), fetch.load)))),
-        );
+        text.extend(program.on_own_lines(
+            branch,
+            fetches.iter().map(|fetch| {
+                (fetch.index, format!("{} %rsp, {}\n{}", fetch.otherwise, att_name(fetch.holder), fetch.load))
+            }),
+        ));
         text.extend(slots.iter().map(|&(register, slot)| {
             let how =
                 fetches.iter().find(|fetch| fetch.holder == register).map_or("mov", |fetch| &fetch.otherwise);
@@ -98,15 +99,19 @@ impl Fetch {
         let (program, ((trace, load), later)) = (facts.program, loads.split_first()?);
         let awaited = later.iter().fold(0, |inputs, (_, later)| inputs | later.address.inputs);
         let free = !(awaited | trace.live | trace.written_before(program, load));
-let own = load.destination.map_or(0, general) & free & !pool.live;
-let holder = pool.take(own).or_else(|| pool.take(free))?;
-        let replay = load.address.replay(program, Some(holder), awaited, pool)?;
+        let own = load.destination.map_or(0, general) & free & !pool.live;
+        let holder = pool.take(own).or_else(|| pool.take(free))?;
+        let replay = load.address.replay(program, holder, awaited, pool)?;
         pool.usable &= !general(holder);
         let text = program.text(load.index);
         let (operand, name) = (memory_operand(text)?, att_name(holder));
         let fetch = match (load.destination, program.insts[load.index].code.memory_size().size()) {
             (Some(destination), _) => {
-                format!("{}({name}){}", &text[..operand.start], renamed(&text[operand.end..], &[(destination, holder)]))
+                format!(
+                    "{}({name}){}",
+                    &text[..operand.start],
+                    renamed(&text[operand.end..], &[(destination, holder)])
+                )
             }
             (None, 1) => format!("movzbl ({name}), {}", att_name(part(holder, 4))),
             (None, 2) => format!("movzwl ({name}), {}", att_name(part(holder, 4))),
@@ -131,9 +136,4 @@ let holder = pool.take(own).or_else(|| pool.take(free))?;
         };
         self.lines.iter().cloned().chain([format!("lea {offset}{}, {}", self.operand, att_name(self.holder))])
     }
-}
-
-/// Where the operand that is neither a register nor a number lies in an instruction's text.
-pub(super) fn memory_operand(text: &str) -> Option<Range<usize>> {
-    operands(text).into_iter().find(|at| !text[at.clone()].starts_with(['%', '$']))
 }

@@ -77,7 +77,7 @@ impl Slice {
     pub fn replay(
         &self,
         program: &Program,
-        first: Option<Register>,
+        first: Register,
         awaited: Locations,
         pool: &mut Pool,
     ) -> Option<Replay> {
@@ -103,8 +103,7 @@ impl Slice {
             let updates = !overwrites(program, index);
             let still_read = needed_later | if updates { effects[index].reads } else { 0 };
             let held = awaited | places(still_read & !general(result));
-            let target =
-                first.filter(|&first| held & general(first) == 0).or_else(|| pool.take_scratch(!held))?;
+            let target = if held & general(first) == 0 { first } else { pool.take_scratch(!held)? };
             if updates && target != place(result) {
                 lines.push(format!("mov {}, {}", att_name(place(result)), att_name(target)));
             }

@@ -1,57 +1,44 @@
-//! Does work ahead of a conditional branch, so that the fence after it serves more.
-//!
-//! Each branch costs a fence, but a conditional move costs none, since no CPU guesses it. `merge` uses that to
-//! make two branches one, and `hoist` to let a load share its branch's fence. Neither lets an address or a branch
-//! depend on anything that did not decide a branch before.
-
-mod condition;
-mod detour;
-pub(crate) mod hoist;
-pub(crate) mod merge;
-mod path;
-mod prelude;
-mod replay;
-mod trace;
+//! What is known of a file's conditional branches, and of the ways out of each.
 
 use std::collections::BTreeSet;
 
 use iced_x86::Register;
 use mitigations::policy::Policy;
 
-use super::doubt::{self, Step};
-use super::frequency::{Frequencies, estimate};
-use super::graph::{Graph, Way};
-use super::mobility::fenced_functions;
+use crate::flow::doubt::{self, Step};
+use crate::flow::frequency::{Frequencies, estimate};
+use crate::flow::graph::{Graph, Way};
+use crate::flow::mobility::fenced_functions;
 use crate::program::effects::{Locations, RSP, general};
 use crate::program::{Flow, Liveness, Program, liveness};
 use crate::text::Kind;
 
-struct Facts<'a> {
-    program: &'a Program<'a>,
-    graph: Graph,
+pub(super) struct Facts<'a> {
+    pub program: &'a Program<'a>,
+    pub graph: Graph,
     frequencies: Frequencies,
-    steps: Vec<Step>,
-    live: Liveness,
+    pub steps: Vec<Step>,
+    pub live: Liveness,
     /// The functions in which nothing may move.
     left_alone: BTreeSet<usize>,
 }
 
 impl<'a> Facts<'a> {
-    fn of(program: &'a Program<'a>, policy: &Policy) -> Self {
+    pub fn of(program: &'a Program<'a>, policy: &Policy) -> Self {
         let graph = Graph::of(program);
         Self {
             program,
             frequencies: estimate(program, &graph),
             steps: doubt::steps(program, policy),
             live: liveness(program, 0),
-            left_alone: &fenced_functions(program) | &catching_faults(program),
+            left_alone: &fenced_functions(program) | &with_hidden_edges(program),
             graph,
         }
     }
 
     /// The two edges out of a block, the likelier first, if it ends with a compiler's conditional jump that
     /// stays inside its function.
-    fn ways(&self, block: usize) -> Option<[usize; 2]> {
+    pub fn ways(&self, block: usize) -> Option<[usize; 2]> {
         let (program, index) = (self.program, self.graph.blocks[block].last());
         let inst = &program.insts[index];
         let mut ways: [usize; 2] = self.graph.blocks[block].outgoing[..].try_into().ok()?;
@@ -69,7 +56,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Whether the fences that a block needs anyway can settle `registers` by its end.
-    fn is_settled(&self, block: usize, registers: Locations) -> bool {
+    pub fn is_settled(&self, block: usize, registers: Locations) -> bool {
         let block = &self.graph.blocks[block];
         let doubt = block.incoming.iter().fold(0, |doubt, &edge| doubt | self.graph.edges[edge].adds);
         let fences = |more: Locations| {
@@ -82,35 +69,35 @@ impl<'a> Facts<'a> {
     }
 
     /// The branch that an edge leaves from.
-    fn branch(&self, edge: usize) -> usize {
+    pub fn branch(&self, edge: usize) -> usize {
         self.graph.blocks[self.graph.edges[edge].from].last()
     }
 
     /// The instruction that an edge leads to.
-    fn start(&self, edge: usize) -> usize {
+    pub fn start(&self, edge: usize) -> usize {
         self.graph.blocks[self.graph.edges[edge].to].insts.start
     }
 
-    fn is_taken(&self, edge: usize) -> bool {
+    pub fn is_taken(&self, edge: usize) -> bool {
         self.graph.edges[edge].way == Way::Jump
     }
 
     /// How likely an edge's branch is to go along it.
-    fn chance(&self, edge: usize) -> f64 {
+    pub fn chance(&self, edge: usize) -> f64 {
         self.frequencies.edges[edge]
             / self.frequencies.blocks[self.graph.edges[edge].from].max(f64::MIN_POSITIVE)
     }
 }
 
 /// The registers that may stand for the stack frame at an instruction.
-fn frame_registers(program: &Program, index: usize) -> Locations {
+pub(super) fn frame_registers(program: &Program, index: usize) -> Locations {
     let on_rsp = program.source.contexts[program.insts[index].first].frame_on_rsp;
     RSP | if on_rsp { 0 } else { general(Register::RBP) }
 }
 
-/// The functions with GCC's ranges for exceptions. Under `-fnon-call-exceptions` a load may throw, and then
-/// both its range and the registers at that point matter.
-fn catching_faults(program: &Program) -> BTreeSet<usize> {
+/// The functions where control may take a way that no branch shows: on from a trap, or, under GCC's
+/// `-fnon-call-exceptions`, from a load to the handler of its range.
+fn with_hidden_edges(program: &Program) -> BTreeSet<usize> {
     let source = program.source;
     let starts_range = |statement: usize| {
         source.statements[statement].kind == Kind::Label && source.words(statement).0.starts_with(".LEHB")
@@ -121,5 +108,6 @@ fn catching_faults(program: &Program) -> BTreeSet<usize> {
             .take_while(|&before| source.statements[before].kind != Kind::Instruction)
             .any(starts_range)
     };
-    program.insts.iter().filter(|inst| in_range(inst.first)).map(|inst| inst.function).collect()
+    let hides = |&index: &usize| in_range(program.insts[index].first) || program.may_resume(index);
+    (0..program.insts.len()).filter(hides).map(|index| program.insts[index].function).collect()
 }

@@ -2,7 +2,7 @@
 
 use iced_x86::{ConditionCode, Instruction, Register};
 
-use super::Facts;
+use super::facts::Facts;
 use crate::spelling::{att_name, mnemonic, part};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ impl Condition {
         self
     }
 
-    /// Its mnemonic of the family `j`, `set` or `cmov`.
+    /// Its mnemonic of the family `set` or `cmov`.
     pub fn mnemonic(self, family: &str) -> String {
         mnemonic(&self.0).replacen('j', family, 1)
     }
@@ -35,12 +35,8 @@ impl Condition {
                 a | g | np => Some((kept, 0)),
                 _ => None,
             })?;
-        Some([kept.set(register), format!("cmp ${number}, {}", att_name(part(register, 1)))])
-    }
-
-    /// Makes all of `register` 1 if it holds and 0 if not, and leaves the flags alone.
-    pub fn set(self, register: Register) -> String {
+        // The register is cleared first, since what it held may be unsettled.
         let [low, whole] = [1, 4].map(|size| att_name(part(register, size)));
-        format!("mov $0, {whole}\n{} {low}", self.mnemonic("set"))
+        Some([format!("mov $0, {whole}\n{} {low}", kept.mnemonic("set")), format!("cmp ${number}, {low}")])
     }
 }

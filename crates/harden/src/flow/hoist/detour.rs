@@ -1,7 +1,7 @@
 //! Leads a branch's edge through a copy of the instructions that it led to, and takes out what that strands.
 
 use crate::edit::Edits;
-use crate::program::{Flow, Program, past_prefixes};
+use crate::program::{Flow, Program};
 
 pub(super) struct Detours<'a> {
     program: &'a Program<'a>,
@@ -16,7 +16,7 @@ impl<'a> Detours<'a> {
         let mut ways_in = vec![0; program.insts.len() + 1];
         for (index, inst) in program.insts.iter().enumerate() {
             ways_in[index] += usize::from(inst.taken || inst.entry);
-            successors(program, index).for_each(|next| ways_in[next] += 1);
+            program.successors(index).for_each(|next| ways_in[next] += 1);
         }
         Self { program, ways_in, abandoned: Vec::new() }
     }
@@ -40,15 +40,6 @@ impl<'a> Detours<'a> {
         label
     }
 
-    /// A label for one more way to where a branch leads, if it is `taken` or if it is not.
-    pub fn label_beyond(&mut self, edits: &mut Edits, branch: usize, taken: bool) -> String {
-        let Some(target) = self.program.insts[branch].target.filter(|_| taken) else {
-            return self.label_after(edits, branch);
-        };
-        self.ways_in[target] += 1;
-        past_prefixes(self.program.text(branch)).1.to_owned()
-    }
-
     /// Notes that one way to an instruction is gone.
     pub fn abandon(&mut self, index: usize) {
         self.abandoned.push(index);
@@ -59,13 +50,8 @@ impl<'a> Detours<'a> {
             self.ways_in[index] -= 1;
             if self.ways_in[index] == 0 {
                 edits.replace(index, "");
-                self.abandoned.extend(successors(self.program, index));
+                self.abandoned.extend(self.program.successors(index));
             }
         }
     }
-}
-
-fn successors(program: &Program, index: usize) -> impl Iterator<Item = usize> {
-    let inst = &program.insts[index];
-    inst.target.into_iter().chain(inst.falls.then_some(index + 1))
 }
