@@ -11,7 +11,6 @@ mod support;
 mod windows;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use agent::protocol::{AGENT_COMMAND, GUARD_COMMAND};
 use libtest_mimic::{Arguments, Trial};
@@ -20,9 +19,10 @@ use self::machine::Simulated;
 
 fn main() -> anyhow::Result<()> {
     let simulated = || Simulated(std::env::var_os(lab::VARIABLE).unwrap().into());
+    let restarter = || agent::Restarter(Box::new(simulated()));
     match std::env::args().nth(1).as_deref() {
-        Some(AGENT_COMMAND) => agent::serve_on(Rc::new(simulated()), Arc::new(simulated())),
-        Some(GUARD_COMMAND) => agent::restarts::guard(&simulated()),
+        Some(AGENT_COMMAND) => agent::serve_on(Rc::new(simulated()), restarter()),
+        Some(GUARD_COMMAND) => restarter().guard(),
         _ => {
             let trial = |&(name, test): &(&str, fn())| {
                 Trial::test(name, move || {

@@ -14,7 +14,7 @@ use workloads::{Kind, PROGRAM_BINARY};
 
 use crate::exec::{Launch, Runner, Step};
 use crate::protocol::{Built, Fault, Job};
-use crate::{census, folder, os, proof, scratch, variables};
+use crate::{census, files, folder, os, proof, scratch, variables};
 
 /// Stands in for the time of day in builds, so that a resumed run can tell that it built the same program.
 const BUILD_DATE: &str = "1700000000";
@@ -141,7 +141,7 @@ impl Builds {
             return Ok(());
         }
         if path.exists() {
-            scratch::remove(&path).with_context(|| format!("cannot clear {}", path.display()))?;
+            files::remove_tree(&path).with_context(|| format!("cannot clear {}", path.display()))?;
         }
         fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
         folder::write_files(&recipe.2, &path)

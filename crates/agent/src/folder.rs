@@ -13,7 +13,7 @@ use workloads::budget::DIRECT;
 use workloads::{Medium, create_private_folder, free_bytes, is_in_memory};
 
 use crate::exec::Launch;
-use crate::{scratch, variables};
+use crate::{files, variables};
 
 const PREFIX: &str = "spectax-work-";
 const LOCK: &str = "lock";
@@ -138,7 +138,7 @@ fn write_note(folder: &Path) -> io::Result<()> {
 
 fn remove(folder: &Path) -> io::Result<()> {
     if folder.exists() {
-        fs::remove_dir_all(folder).or_else(|_| scratch::remove(folder))?;
+        files::remove_tree(folder)?;
     }
     let _ = note_of(folder).map(fs::remove_file);
     fs::remove_file(folder.with_extension(LOCK))

@@ -14,6 +14,7 @@ mod deputy;
 #[cfg(not(target_os = "linux"))]
 mod elsewhere;
 mod exec;
+mod files;
 mod folder;
 #[cfg(target_os = "linux")]
 pub mod guest;
@@ -29,23 +30,29 @@ mod platform;
 mod programs;
 mod proof;
 pub mod protocol;
-pub mod restarts;
+mod restarts;
 mod scratch;
 mod server;
 mod settle;
-mod steering;
+mod steward;
 mod switch;
 #[cfg(unix)]
 mod unix;
 mod variables;
+mod wait;
 
 pub use deputy::account;
-pub use os::{guard, resume_text};
+pub use os::guard;
 pub use platform::{Platform, Threads};
-pub use restarts::Restarts;
+pub use restarts::{Restarter, Restarts};
 pub use server::{serve, serve_on};
 
 /// The machine that this process runs on.
 pub fn machine() -> mitigations::Machine {
     os::host().machine()
+}
+
+/// What the run that reboots its own machine left for itself.
+pub fn resume_text() -> anyhow::Result<String> {
+    steward::resume_text(&os::rebooter())
 }

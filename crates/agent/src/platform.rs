@@ -3,13 +3,11 @@
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use mitigations::boot::Booted;
 use mitigations::{Machine, Readings, System, sysctl};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::protocol::{Counters, Steer};
+use crate::protocol::Counters;
 
 /// A machine's state, and the switches that work while it runs.
 pub trait Platform {
@@ -55,17 +53,6 @@ pub struct Threads {
     pub smt_control: String,
     /// The CPUs online. Switching SMT on brings up every thread, even those that the owner had taken offline.
     pub online: Vec<u32>,
-}
-
-/// Serves the requests about reboots.
-pub(crate) trait Stewardship {
-    fn serve(&mut self, request: Steer) -> Result<Value>;
-    /// Whether some run has begun to reboot the machine, and has not finished.
-    fn is_steered(&self) -> bool;
-    /// Whether only a reboot brings the owner's settings back.
-    fn is_in_test_boot(&self) -> bool;
-    /// What passes a sign of life from the controller on to the machine's guard.
-    fn pulse(&self) -> fn();
 }
 
 /// The sysctls of those `names`, and all that shows the effect of the ones that spectax knows.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::os;
+use crate::{files, os};
 
 /// The variable that gives workloads the folder.
 pub(crate) const VARIABLE: &str = "SPECTAX_SCRATCH";
@@ -42,17 +42,9 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         if let Some((path, _)) = &self.0 {
             // If this fails, the next run tries again and says why.
-            let _ = remove(path);
+            let _ = files::remove_tree(path);
         }
     }
-}
-
-pub(crate) fn remove(folder: &Path) -> std::io::Result<()> {
-    // Some build tools make their folders read-only.
-    for entry in walkdir::WalkDir::new(folder).into_iter().filter_map(Result::ok) {
-        let _ = os::make_writable(&entry);
-    }
-    fs::remove_dir_all(folder)
 }
 
 /// Ends the processes and removes the folders of this user's dead agents. Returns what it did.
@@ -64,19 +56,11 @@ pub(crate) fn clear_leftovers() -> Result<Vec<String>> {
         if abandoned.is_some() && path.exists() {
             let ended = os::end_marked(VARIABLE, &path.to_string_lossy())?;
             done.extend((ended > 0).then(|| format!("ended {ended} of a killed run's processes")));
-            done.push(match remove(&path) {
+            done.push(match files::remove_tree(&path) {
                 Ok(()) => format!("removed {}", path.display()),
                 Err(error) => format!("could not remove {}: {error}", path.display()),
             });
         }
     }
     Ok(done)
-}
-
-/// What `outcome` holds, unless its file is absent.
-pub(crate) fn if_there<T>(outcome: std::io::Result<T>) -> std::io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }

@@ -14,18 +14,19 @@ use serde_json::{Value, from_value, to_value};
 use crate::builds::Builds;
 use crate::deputy::{self, Deputy};
 use crate::exec::{Launch, Runner};
-use crate::platform::{self, Platform, Stewardship};
+use crate::platform::{self, Platform};
 use crate::programs::Digests;
 use crate::protocol::{Counters, Job, Measured, Request, Seen, Setting, Survey, Switched};
 use crate::scratch::{self, Scratch};
+use crate::steward::{Rebooter, Stage, Steward};
 use crate::switch::Switch;
-use crate::{Restarts, input, measure, needs, os, restarts, settle};
+use crate::{Restarter, files, input, measure, needs, os, settle};
 
 /// A controller that is silent for this long may be gone, so the machine goes back to its owner's settings.
 /// Every request applies its configuration afresh, so nothing is lost if the controller was only paused.
 const SILENCE: Duration = Duration::from_secs(30);
 
-struct Agent {
+struct Agent<S> {
     requests: Receiver<String>,
     host: Rc<dyn Platform>,
     runner: Runner,
@@ -37,7 +38,7 @@ struct Agent {
     switch: Option<Switch>,
     /// What came of the latest configuration's requests for the whole machine, and the sysctls that it watches.
     switched: (Switched, Vec<String>),
-    steward: Box<dyn Stewardship>,
+    steward: Steward<S>,
     scratch: Scratch,
     builds: Builds,
     digests: Digests,
@@ -47,21 +48,21 @@ struct Agent {
 
 /// Serves requests from standard input until it ends, or until a signal.
 pub fn serve() -> Result<()> {
-    run(Rc::new(os::host()), Box::new(os::steward()))
+    run(Rc::new(os::host()), Steward::new(os::rebooter()))
 }
 
 /// The same, for a machine that the caller stands in for. Workloads still run on this one.
-pub fn serve_on(host: Rc<dyn Platform>, restarts: Arc<dyn Restarts>) -> Result<()> {
-    run(host, Box::new(restarts::Steward::new(restarts)))
+pub fn serve_on(host: Rc<dyn Platform>, restarter: Restarter) -> Result<()> {
+    run(host, Steward::new(restarter))
 }
 
-fn run(host: Rc<dyn Platform>, steward: Box<dyn Stewardship>) -> Result<()> {
+fn run(host: Rc<dyn Platform>, steward: Steward<impl Rebooter>) -> Result<()> {
     let stop = Arc::new(AtomicBool::new(false));
     for &signal in os::STOP_SIGNALS {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
     let mut agent = Agent {
-        requests: input::requests(Arc::clone(&stop), steward.pulse()),
+        requests: input::requests(Arc::clone(&stop), steward.pulse.clone()),
         host,
         runner: Runner::new(Arc::clone(&stop))?,
         deputy: None,
@@ -96,7 +97,7 @@ fn run(host: Rc<dyn Platform>, steward: Box<dyn Stewardship>) -> Result<()> {
     agent.deputy = None;
     if let Some(folder) = &agent.own {
         // The controller removes what is left, if it can still reach the machine.
-        let _ = scratch::remove(folder);
+        let _ = files::remove_tree(folder);
     }
     agent.put_back()
 }
@@ -106,7 +107,7 @@ fn reply(answer: Result<Value>) -> Result<()> {
     Ok(io::stdout().write_all(line.as_bytes())?)
 }
 
-impl Agent {
+impl<S: Rebooter> Agent<S> {
     fn answer(&mut self, line: &str) -> Result<Value> {
         let request = serde_json::from_str(line).context("the controller is another release of spectax")?;
         if let Some(answer) = self.delegate(&request)? {
@@ -218,13 +219,14 @@ impl Agent {
 
     fn survey(&mut self) -> Result<Survey> {
         let Seen { machine, process, .. } = self.observe(&Setting::default())?;
+        let stage = self.steward.system.stage();
         Ok(Survey {
             machine,
             process,
             privileged: self.host.may_switch(),
             booted: self.host.booted(),
-            steered: self.steward.is_steered(),
-            in_test_boot: self.steward.is_in_test_boot(),
+            steered: stage != Stage::Free,
+            in_test_boot: stage == Stage::Testing,
             version: env!("CARGO_PKG_VERSION").to_owned(),
         })
     }

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
 use std::rc::Rc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use mitigations::sysctl;
 use serde::{Deserialize, Serialize};
 use study::Config;
 
+use crate::files::{self, if_there};
 use crate::platform::{self, Platform, Threads};
 use crate::protocol::Switched;
+use crate::wait::within;
 
 const LOCK: &str = "lock";
 const JOURNAL: &str = "journal.json";
@@ -52,14 +53,8 @@ impl Switch {
         let lock = lock
             .with_context(|| format!("cannot create {}; changing the machine needs root", path.display()))?;
         // Other runs hold the lock for an instant when they look at it.
-        for _ in 0..20 {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Self { host: Rc::clone(host), applied: None, _lock: lock }),
-                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
-                Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
-            }
-        }
-        bail!(BUSY)
+        ensure!(within(Duration::from_millis(200), || lock.try_lock().is_ok()), BUSY);
+        Ok(Self { host: Rc::clone(host), applied: None, _lock: lock })
     }
 
     /// Fails while another run may change the machine.
@@ -101,7 +96,8 @@ impl Switch {
             sysctls: touched.filter_map(|name| Some((name.to_owned(), now.get(name)?.clone()))).collect(),
         };
         if smt.is_some() || !writes.is_empty() {
-            self.write_journal(&owner).context("cannot write the journal, so the machine was left alone")?;
+            files::write(&host.journals().join(JOURNAL), &serde_json::to_vec(&owner)?, 0o600)
+                .context("cannot write the journal, so the machine was left alone")?;
         }
         let mut refusals =
             Vec::from_iter(smt.and_then(|on| host.set_smt(on).err()).map(|error| error.to_string()));
@@ -126,12 +122,9 @@ impl Switch {
     pub fn restore(&mut self) -> Result<Option<String>> {
         self.applied = None;
         let (host, path) = (&*self.host, self.host.journals().join(JOURNAL));
-        let owner: Owner = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => {
-                serde_json::from_slice(&read?).with_context(|| format!("{} is damaged", path.display()))?
-            }
-        };
+        let Some(bytes) = if_there(fs::read(&path))? else { return Ok(None) };
+        let owner: Owner =
+            serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))?;
         // Only the reading at the end decides, so a write that fails does not keep the others from being tried.
         for (name, value) in owner.sysctls.iter().rev() {
             if host.sysctl(name).as_ref() != Some(value) {
@@ -150,15 +143,6 @@ impl Switch {
         );
         fs::remove_file(path)?;
         Ok(Some(format!("restored {now}, as read back from the kernel")))
-    }
-
-    /// The journal appears whole or not at all.
-    fn write_journal(&self, owner: &Owner) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(self.host.journals())?;
-        file.write_all(&serde_json::to_vec(owner)?)?;
-        file.as_file().sync_all()?;
-        file.persist(self.host.journals().join(JOURNAL))?;
-        Ok(())
     }
 }
 

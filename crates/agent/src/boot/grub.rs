@@ -10,10 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use mitigations::boot::Line;
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, tool};
 use super::loader::values;
-use crate::os::Host;
-use crate::scratch::if_there;
+use crate::files::{self, if_there};
+use crate::os::{Host, tool};
 
 const ID: &str = "spectax-once";
 const BEGIN: &str = "\n### spectax removes this entry after one boot\n";
@@ -33,7 +32,7 @@ pub(super) fn folder() -> Option<String> {
     Some(config.parent()?.to_str()?.to_owned())
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Request {
     folder: String,
     entry: String,

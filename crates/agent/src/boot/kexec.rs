@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use mitigations::boot::Line;
 use serde::{Deserialize, Serialize};
 
-use super::files::tool;
+use crate::os::tool;
 
 pub(super) fn is_pending() -> bool {
     fs::read_to_string("/sys/kernel/kexec_loaded").is_ok_and(|loaded| loaded.trim() == "1")
@@ -25,7 +25,7 @@ fn had_initrd() -> bool {
     fs::read("/sys/kernel/boot_params/data").ok().is_none_or(|data| data.get(0x21c..0x220) != Some(&[0; 4]))
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Request {
     arguments: Vec<String>,
 }

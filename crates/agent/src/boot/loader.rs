@@ -1,13 +1,24 @@
 //! A request to boot once, whoever takes it.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use mitigations::boot::{Line, Method};
 use serde::{Deserialize, Serialize};
 
 use super::{grub, kexec, systemd_boot};
 
+/// kexec is never chosen unasked: it leaves the CPU as the last kernel had it.
+pub(super) fn in_use() -> Result<Method> {
+    if systemd_boot::is_in_use() {
+        Ok(Method::SystemdBoot)
+    } else if grub::folder().is_some() {
+        Ok(Method::Grub)
+    } else {
+        bail!("neither GRUB nor systemd-boot boots this machine; method = \"kexec\" needs no boot loader")
+    }
+}
+
 /// Holds all that is needed to make it, and to take it back from any point half-way.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     Grub(grub::Request),
     SystemdBoot(systemd_boot::Request),

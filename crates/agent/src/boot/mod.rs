@@ -1,192 +1,208 @@
-//! Boots a Linux machine once with other parameters, and always brings it back.
+//! How Linux is rebooted: by a request that the loader itself uses up, and with systemd for the guard.
 //!
-//! Three things hold whenever the power goes:
-//! - Every change is in the journal, on the disk, before it is made.
-//! - The guard is installed, and seen to run, before the first request to a boot loader. It goes last.
-//! - A request is one that the loader itself uses up, and the same step that makes it also reboots.
+//! A test boot shows in its own command line. So the way home can remove everything first, and needs no journal to
+//! know that it must reboot.
 
-mod files;
 mod grub;
-mod guard;
 mod hazards;
-mod journal;
 mod kexec;
 mod loader;
 mod services;
 mod systemd_boot;
 
-use std::fs::{self, File};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use mitigations::boot::{Line, Method};
-use serde_json::{Value, to_value};
+use rustix::system::RebootCommand;
+use serde::{Deserialize, Serialize};
 
-pub use guard::guard;
+use self::loader::Request;
+use crate::files::{self, if_there};
+use crate::os::{self, Host};
+use crate::protocol::{Readiness, Standing, Wish};
+use crate::steward::{Files, Journal, Rebooter, Stage, Watch};
 
-use self::journal::Journal;
-use crate::os::Host;
-use crate::protocol::{Charge, Readiness, Standing, Steer, Wish};
-use crate::steering::{BUSY, LOST};
+const FOLDER: &str = "/var/lib/spectax";
+/// How long an orderly reboot may take to get as far as ending the guard.
+const SHUTDOWN: Duration = Duration::from_secs(600);
 
-const LOCK: &str = "/run/spectax/boot-lock";
+pub(crate) struct Linux;
 
-/// Only the run that steers the machine may keep its guard waiting.
-static STEERING: AtomicBool = AtomicBool::new(false);
-
-/// Passes a sign of life from the controller on to the guard.
-pub(crate) fn note_life() {
-    if STEERING.load(Ordering::SeqCst) {
-        guard::feed();
-    }
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Notes {
+    method: Method,
+    /// Files, and folders that were not there, in the order of their making.
+    made: Vec<PathBuf>,
+    stuck: bool,
 }
 
-/// Whether some run has begun to reboot the machine, and has not finished.
-pub(crate) fn is_steered() -> bool {
-    journal::exists() || token().is_some()
-}
-
-/// What the run that reboots its own machine left for itself.
-pub fn resume_text() -> Result<String> {
-    Journal::open()?
-        .and_then(|journal| journal.charge.resume.clone())
-        .context("no study is waiting to be resumed")
+/// A request that the boot loader may hold.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Order {
+    request: Request,
+    token: String,
+    /// The boot that made it.
+    from: String,
+    /// Whether the loader has it whole, and no boot has followed it yet.
+    awaited: bool,
 }
 
 /// The mark of this boot, if it is a test boot.
-pub(crate) fn token() -> Option<String> {
+fn token() -> Option<String> {
     Line::of(&Host::default().command_line()).token().map(str::to_owned)
 }
 
-/// Serves the requests about reboots.
-#[derive(Default)]
-pub(crate) struct Steward {
-    lock: Option<File>,
-}
-
-impl Steward {
-    pub fn serve(&mut self, request: Steer) -> Result<Value> {
-        Ok(match request {
-            Steer::Inspect(method) => to_value(inspect(method))?,
-            Steer::Take(charge) => to_value(self.take(*charge)?)?,
-            Steer::Retake(run) => to_value(self.retake(&run)?)?,
-            Steer::Reboot(wish) => self.reboot(wish.as_deref()).map(|()| Value::Null)?,
-            Steer::Whose => to_value(Journal::open()?.map(|journal| journal.charge.run.clone()))?,
-            Steer::Release => to_value(self.release()?)?,
-        })
-    }
-
-    fn lock(&mut self) -> Result<()> {
-        if self.lock.is_none() {
-            let lock = files::lock_file(LOCK).context("rebooting the machine needs root")?;
-            ensure!(lock.try_lock().is_ok(), BUSY);
-            self.lock = Some(lock);
-        }
-        Ok(())
-    }
-
-    fn take(&mut self, charge: Charge) -> Result<Standing> {
-        self.lock()?;
-        ensure!(!is_steered(), BUSY);
-        let (run, method) = (charge.run.clone(), choose(charge.method)?);
-        let mut journal = Journal::create(charge, method)?;
-        let installed = services::install(&mut journal);
-        drop(journal);
-        installed.and_then(|()| self.retake(&run)).inspect_err(|_| {
-            // If this fails too, the journal stays for `spectax restore`.
-            let _ = self.release();
-        })
-    }
-
-    fn retake(&mut self, run: &str) -> Result<Standing> {
-        self.lock()?;
-        let mut journal = Journal::open()?.filter(|journal| journal.charge.run == run).context(LOST)?;
-        STEERING.store(true, Ordering::SeqCst);
-        guard::feed();
-        journal.arrive()?;
-        let standing = Standing {
-            token: token(),
-            missed: journal.missed.clone(),
-            homeward: journal.homeward,
-            stuck: journal.stuck,
-            since_reboot: journal.rebooted.and_then(|at| at.elapsed().ok()),
-        };
-        drop(journal);
-        services::start_guard().map(|()| standing)
-    }
-
-    fn reboot(&mut self, wish: Option<&Wish>) -> Result<()> {
-        ensure!(
-            self.lock.is_some() && guard::is_running(),
-            "the guard is not running, so nothing is rebooted"
-        );
-        let mut journal = Journal::open()?.context("the machine went back to its owner meanwhile")?;
-        (journal.homeward, journal.rebooted) = (wish.is_none(), Some(SystemTime::now()));
-        let Some(wish) = wish else {
-            return journal.save().and_then(|()| services::reboot(false));
-        };
-        let most = journal.charge.most_boots;
-        ensure!(
-            journal.boots < most,
-            "the study has reached its limit of {most} boots, which `max_boots` sets"
-        );
-        journal.boots += 1;
-        let kexec = journal.method == Method::Kexec;
-        journal.arm(wish).and_then(|()| services::reboot(kexec)).or_else(|error| {
-            journal.disarm()?;
-            Err(error)
-        })
-    }
-
-    fn release(&mut self) -> Result<bool> {
-        let resumes = Journal::open()?.is_some_and(|journal| journal.charge.resume.is_some());
-        if resumes && self.lock.is_none() {
-            services::stop_resuming()?;
-        }
-        self.lock()?;
-        STEERING.store(false, Ordering::SeqCst);
-        let rebooting = go_home()?;
-        self.lock = None;
-        Ok(rebooting)
-    }
-}
-
-/// Removes all that a run put here, and ends a test boot. Returns whether it reboots.
-fn go_home() -> Result<bool> {
-    let cleared = Journal::open().and_then(|journal| journal.map_or(Ok(()), Journal::close));
-    // Whatever else failed, the machine must not stay less protected than its owner had it.
-    let rebooting = token().is_some();
-    if rebooting {
-        services::reboot(false)?;
-    }
-    cleared.map(|()| rebooting)
-}
-
-fn inspect(wanted: Option<Method>) -> Readiness {
-    let method = choose(wanted);
-    Readiness {
-        obstacle: method.as_ref().err().map(|error| format!("{error:#}")),
-        warnings: hazards::warnings(std::path::Path::new("/"), method.as_ref().ok().copied()),
-        method: method.ok(),
-        boot_seconds: services::last_boot_seconds(),
-    }
-}
-
-/// kexec is never chosen unasked: it leaves the CPU as the last kernel had it.
 fn choose(wanted: Option<Method>) -> Result<Method> {
-    ensure!(rustix::process::geteuid().is_root(), "rebooting the machine needs root");
+    os::ensure_root()?;
     ensure!(
         fs::exists("/run/systemd/system")?,
         "the machine does not run systemd, which is what would bring it back if the controller were lost"
     );
-    let method = match wanted {
-        Some(method) => method,
-        None if systemd_boot::is_in_use() => Method::SystemdBoot,
-        None if grub::folder().is_some() => Method::Grub,
-        None => {
-            bail!("neither GRUB nor systemd-boot boots this machine; method = \"kexec\" needs no boot loader")
+    let method = wanted.map_or_else(loader::in_use, Ok)?;
+    Request::draft(method, &Line::default()).map(|_| method)
+}
+
+/// Undoes everything. The guard's files go late, and the journal last, so that either can finish the job.
+fn close(mut journal: Journal<Linux>) -> Result<()> {
+    journal.disarm()?;
+    let folder = &journal.entries.charge.folder;
+    if_there(files::remove_tree(folder)).with_context(|| format!("cannot remove {}", folder.display()))?;
+    services::uninstall(&journal.entries.notes.made)?;
+    files::remove(&Linux.files().journal)?;
+    let _ = fs::remove_dir(FOLDER);
+    os::flush();
+    Ok(())
+}
+
+impl Rebooter for Linux {
+    type Order = Order;
+    type Notes = Notes;
+    const SILENT_GUARD: &'static str = "it never ran; see `journalctl -u spectax-guard`";
+
+    fn files(&self) -> Files {
+        let fleeting = |name| Path::new("/run/spectax").join(name);
+        Files {
+            journal: Path::new(FOLDER).join("boots.json"),
+            journal_lock: fleeting("journal-lock"),
+            run_lock: fleeting("boot-lock"),
+            guard_lock: fleeting("guard-lock"),
+            heard: fleeting("heard"),
+            fleeting: true,
         }
-    };
-    loader::Request::draft(method, &Line::default()).map(|_| method)
+    }
+
+    fn inspect(&self, wanted: Option<Method>) -> Readiness {
+        let method = choose(wanted);
+        Readiness {
+            obstacle: method.as_ref().err().map(|error| format!("{error:#}")),
+            warnings: hazards::warnings(Path::new("/"), method.as_ref().ok().copied()),
+            method: method.ok(),
+            boot_seconds: services::last_boot_seconds(),
+        }
+    }
+
+    fn stage(&self) -> Stage {
+        match token() {
+            Some(_) => Stage::Testing,
+            None if self.files().journal.exists() => Stage::Steered,
+            None => Stage::Free,
+        }
+    }
+
+    fn standing(&self, notes: &Notes) -> Option<Standing> {
+        Some(Standing { token: token(), stuck: notes.stuck, ..Standing::default() })
+    }
+
+    fn prepare(&self, wanted: Option<Method>) -> Result<Notes> {
+        let method = choose(wanted)?;
+        fs::create_dir_all(FOLDER).with_context(|| format!("cannot create {FOLDER}"))?;
+        Ok(Notes { method, made: Vec::new(), stuck: false })
+    }
+
+    fn install_guard(&self, journal: &mut Journal<Self>) -> Result<()> {
+        services::install(journal)
+    }
+
+    fn start_guard(&self) -> Result<()> {
+        services::start_guard()
+    }
+
+    fn draft(&self, notes: &Notes, wish: &Wish) -> Result<Order> {
+        let request = Request::draft(notes.method, &Line::of(&wish.line))?;
+        Ok(Order { request, token: wish.token.clone(), from: Host::default().boot_id(), awaited: false })
+    }
+
+    fn make(&self, order: &mut Order) -> Result<()> {
+        order.request.make()?;
+        os::flush();
+        order.awaited = true;
+        Ok(())
+    }
+
+    fn withdraw(&self, order: &Order) -> Result<()> {
+        order.request.withdraw().map(|()| os::flush())
+    }
+
+    fn reboot(&self, order: Option<&Order>) -> Result<()> {
+        services::reboot(order.is_some_and(|order| matches!(order.request, Request::Kexec(_))))
+    }
+
+    fn arrive(&self, journal: &mut Journal<Self>) -> Result<()> {
+        let entries = &mut journal.entries;
+        let Some(order) = entries.armed.as_mut().filter(|order| order.from != Host::default().boot_id())
+        else {
+            return Ok(());
+        };
+        if token().as_ref() == Some(&order.token) {
+            entries.notes.stuck |= order.request.is_pending().unwrap_or(false);
+        } else if order.awaited {
+            entries.missed.push(order.token.clone());
+        }
+        order.awaited = false;
+        journal.save().and(journal.disarm())
+    }
+
+    /// The loader's partition may be out of reach so early. The request is used up, so the agent's try can wait.
+    fn begin_watch(&self, journal: &mut Journal<Self>) -> Result<Watch> {
+        if let Err(error) = self.arrive(journal) {
+            eprintln!("{error:#}");
+        }
+        Ok(Watch { deadline: journal.entries.charge.deadline, resumed: None })
+    }
+
+    fn cancel_resumed<T>(&self, await_end: impl FnOnce() -> Result<T>) -> Result<T> {
+        services::stop_resuming().and_then(|()| await_end())
+    }
+
+    fn go_home(&self, journal: Result<Option<Journal<Self>>>) -> Result<bool> {
+        let cleared = journal.and_then(|journal| journal.map_or(Ok(()), close));
+        // Whatever else failed, the machine must not stay less protected than its owner had it.
+        let rebooting = token().is_some();
+        if rebooting {
+            self.reboot(None)?;
+        }
+        cleared.map(|()| rebooting)
+    }
+
+    /// Ends a test boot by force. In any other, the guard fails, and systemd starts it again.
+    fn insist(&self, outcome: Result<()>) -> Result<()> {
+        if token().is_none() {
+            return outcome;
+        }
+        thread::sleep(if outcome.is_ok() { SHUTDOWN } else { SHUTDOWN / 10 });
+        os::flush();
+        Ok(rustix::system::reboot(RebootCommand::Restart)?)
+    }
+}
+
+#[test]
+fn the_journal_keeps_its_form() {
+    crate::steward::assert_keeps_form::<Linux>(
+        r#""method": "grub", "made": ["/usr/local/sbin/spectax-service"], "stuck": false, "armed": {"request": {"Grub":
+        {"folder": "/boot/grub", "entry": "e", "had_custom": false, "had_empty": true}}, "token": "t", "from": "b", "awaited": true}"#,
+    );
 }

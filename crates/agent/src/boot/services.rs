@@ -2,19 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::files::{self, tool};
-use super::guard;
-use super::journal::{FOLDER, Journal};
-use crate::os;
+use super::{FOLDER, Linux};
+use crate::files;
+use crate::os::{self, SERVICE_PROGRAM as PROGRAM, tool};
 use crate::protocol::{GUARD_COMMAND, RESUME_COMMAND};
+use crate::steward::Journal;
 
-/// Under SELinux, systemd may start programs from here, and not from `/var`.
-const PROGRAM: &str = "/usr/local/sbin/spectax-service";
 const UNITS: &str = "/etc/systemd/system";
 const GUARD: &str = "spectax-guard.service";
 const RESUME: &str = "spectax-resume.service";
@@ -35,9 +31,9 @@ fn resume_unit() -> String {
     )
 }
 
-pub(super) fn install(journal: &mut Journal) -> Result<()> {
-    put(journal, Path::new(PROGRAM), |path| files::write(path, &fs::read(os::OWN_PROGRAM)?, 0o755))?;
-    let resume = journal.charge.resume.as_ref().map(|_| (RESUME, resume_unit(), "multi-user.target"));
+pub(super) fn install(journal: &mut Journal<Linux>) -> Result<()> {
+    put(journal, Path::new(PROGRAM), |path| files::write(path, &fs::read(os::own_program())?, 0o755))?;
+    let resume = journal.entries.charge.resume.as_ref().map(|_| (RESUME, resume_unit(), "multi-user.target"));
     for (name, text, target) in [(GUARD, guard_unit(), "sysinit.target")].into_iter().chain(resume) {
         let unit = Path::new(UNITS).join(name);
         put(journal, &unit, |path| files::write(path, text.as_bytes(), 0o644))?;
@@ -45,34 +41,36 @@ pub(super) fn install(journal: &mut Journal) -> Result<()> {
             files::remove(link).and_then(|()| Ok(std::os::unix::fs::symlink(&unit, link)?))
         })?;
     }
-    // A deputy runs this program too, whatever root's umask is.
-    fs::set_permissions(PROGRAM, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
     os::flush();
     Ok(())
 }
 
 /// Journals `path` and the folders that it needs, and then makes them.
-fn put(journal: &mut Journal, path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+fn put(journal: &mut Journal<Linux>, path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let folders =
         Vec::from_iter(path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(PathBuf::from));
-    journal.made.extend(folders.into_iter().rev().chain([path.to_owned()]));
+    journal.entries.notes.made.extend(folders.into_iter().rev().chain([path.to_owned()]));
     journal.save()?;
     fs::create_dir_all(path.parent().unwrap_or(path))
         .with_context(|| format!("cannot make room for {}", path.display()))?;
     make(path)
 }
 
-pub(super) fn start_guard() -> Result<()> {
-    let start = Instant::now();
-    while !guard::is_running() {
-        ensure!(
-            start.elapsed() < Duration::from_secs(60),
-            "the guard did not start; see `journalctl -u {GUARD}`"
-        );
-        tool("systemctl", &["start", GUARD])?;
-        thread::sleep(Duration::from_millis(300));
+/// Removes what `install` has `made`.
+pub(super) fn uninstall(made: &[PathBuf]) -> Result<()> {
+    for path in made.iter().rev() {
+        if path.is_dir() {
+            // One that holds somebody else's files by now stays.
+            let _ = fs::remove_dir(path);
+        } else {
+            files::remove(path)?;
+        }
     }
     Ok(())
+}
+
+pub(super) fn start_guard() -> Result<()> {
+    tool("systemctl", &["start", GUARD]).map(drop)
 }
 
 pub(super) fn stop_resuming() -> Result<()> {

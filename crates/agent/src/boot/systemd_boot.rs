@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use mitigations::boot::Line;
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, tool};
 use super::loader::values;
+use crate::files;
+use crate::os::tool;
 
 const VARIABLES: &str = "/sys/firmware/efi/efivars";
 const LOADER: &str = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f";
@@ -37,7 +38,7 @@ pub(super) fn is_pending() -> bool {
     loader_text("LoaderEntryOneShot").is_some_and(|id| id.eq_ignore_ascii_case(ID))
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Request {
     path: PathBuf,
     entry: String,

@@ -1,31 +1,33 @@
 //! Boots FreeBSD once by `nextboot`, with an rc script for the guard.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use mitigations::System;
 
-use super::{SYSTEM, host, sysctl, tool};
+use super::{SERVICE_PROGRAM, SYSTEM, host, sysctl, tool};
 use crate::protocol::GUARD_COMMAND;
-use crate::{Restarts, os};
+use crate::{Restarts, files, os};
 
 const FOLDER: &str = "/var/db/spectax";
-/// Outside the folder, since a deputy without root runs it too.
-const PROGRAM: &str = "/usr/local/sbin/spectax-service";
 const SCRIPT: &str = "/usr/local/etc/rc.d/spectax_guard";
 const REQUEST: &str = "/boot/nextboot.conf";
 
 pub(super) struct NextBoot;
 
 fn put(path: &str, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        fs::create_dir_all(Path::new(path).parent().unwrap_or(Path::new("/")))?;
-        fs::write(path, bytes)?;
-        fs::set_permissions(path, Permissions::from_mode(0o755))
-    };
-    write().with_context(|| format!("cannot write {path}"))
+    let path = Path::new(path);
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .with_context(|| format!("cannot make room for {}", path.display()))?;
+    files::write(path, bytes, 0o755)
+}
+
+/// Runs a tool that leaves a process behind, which must not be among those that a workload is cleared of.
+fn detached(name: &str, arguments: &[&str]) -> Result<()> {
+    Ok(os::detached(|| tool(name, arguments).map(drop).map_err(std::io::Error::other))?)
 }
 
 impl Restarts for NextBoot {
@@ -46,7 +48,7 @@ impl Restarts for NextBoot {
             sysctl::raw("kern.boot_id").is_ok(),
             "this release has no kern.boot_id to tell one boot from the next"
         );
-        ensure!(rustix::process::geteuid().is_root(), "rebooting the machine needs root");
+        os::ensure_root()?;
         let pending =
             fs::read_to_string(REQUEST).is_ok_and(|request| !request.contains("nextboot_enable=\"NO\""));
         ensure!(!pending, "{REQUEST} holds somebody else's request; `nextboot -D` removes it");
@@ -70,8 +72,8 @@ impl Restarts for NextBoot {
     }
 
     fn install_guard(&self) -> Result<()> {
-        put(PROGRAM, &fs::read(std::env::current_exe()?)?)?;
-        let start = format!("/usr/sbin/daemon -f {PROGRAM} {GUARD_COMMAND}");
+        put(SERVICE_PROGRAM, &fs::read(os::own_program())?)?;
+        let start = format!("/usr/sbin/daemon -f {SERVICE_PROGRAM} {GUARD_COMMAND}");
         let script = format!(
             "#!/bin/sh\n# PROVIDE: spectax_guard\n# REQUIRE: DAEMON\ncase $1 in *start) {start} ;; esac\n"
         );
@@ -81,18 +83,15 @@ impl Restarts for NextBoot {
     }
 
     fn start_guard(&self) -> Result<()> {
-        // The guard must not be among the processes that a workload is cleared of.
-        Ok(os::detached(|| tool(SCRIPT, &["start"]).map(drop).map_err(std::io::Error::other))?)
+        detached(SCRIPT, &["start"])
     }
 
     fn remove_guard(&self) -> Result<()> {
-        let mut present = [SCRIPT, PROGRAM].into_iter().filter(|path| Path::new(path).exists());
-        present.try_for_each(|path| fs::remove_file(path).with_context(|| format!("cannot remove {path}")))
+        [SCRIPT, SERVICE_PROGRAM].into_iter().try_for_each(|path| files::remove(path.as_ref()))
     }
 
     fn restart(&self) -> Result<()> {
-        os::detached(|| tool("/sbin/shutdown", &["-r", "now"]).map(drop).map_err(std::io::Error::other))?;
-        Ok(())
+        detached("/sbin/shutdown", &["-r", "now"])
     }
 
     fn next_boot(&self, variables: &[String]) -> Result<()> {

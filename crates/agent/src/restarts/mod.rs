@@ -1,237 +1,221 @@
-//! Starts Windows or FreeBSD once with other mitigations, and always brings it back.
+//! How Windows and FreeBSD are rebooted: by an order that stands until the guard takes it back, which leaves the
+//! running kernel as it is. Windows has no one-shot boot, and FreeBSD's loader cannot clear its request on every file
+//! system.
 //!
-//! Windows has no one-shot boot, and FreeBSD's loader cannot clear its request on every file system. So:
-//! - Every change is in the journal, on the disk, before it is made.
-//! - The guard is installed, and seen to run, before the first order. It starts with each boot, and its first act is
-//!   to take the order back, which leaves the running kernel as it is.
-//! - A test boot ends with a restart into the owner's settings, and the journal stays until that has happened.
+//! Only the journal knows a test boot. So the way home restarts first, and the journal stays until that has happened.
 
-mod guard;
-mod journal;
-mod order;
+mod request;
+mod resumed;
+mod system;
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use mitigations::System;
-use mitigations::windows::Values;
-use serde_json::{Value, to_value};
+use anyhow::{Result, ensure};
+use mitigations::boot::Method;
+use serde::{Deserialize, Serialize};
 
-pub use guard::guard;
+pub use system::Restarts;
 
-use self::journal::Journal;
-use crate::platform::Stewardship;
-use crate::protocol::{Charge, Readiness, Standing, Steer, Wish};
-use crate::steering::{BUSY, LOST};
+use self::request::Request;
+use crate::files::{self, if_there};
+use crate::protocol::{Readiness, Standing, Wish};
+use crate::steward::{self, Files, Journal, Rebooter, Stage, Watch};
+use crate::wait::within;
 
-const LOCK: &str = "run.lock";
+/// How long a restart may take to get as far as ending the guard, before it is asked for again.
+const SHUTDOWN: Duration = Duration::from_secs(120);
 
-/// What a system must provide to be restarted unattended.
-pub trait Restarts: Send + Sync {
-    /// Which system it is.
-    fn system(&self) -> System;
-    /// Differs from one boot to the next.
-    fn boot_id(&self) -> String;
-    /// What may leave the machine waiting for somebody, or why it cannot be restarted at all.
-    fn inspect(&self) -> Result<Vec<String>>;
-    /// A folder of spectax's own that lasts through boots.
-    fn folder(&self) -> PathBuf;
-    /// Makes that folder, for administrators only.
-    fn create_folder(&self) -> Result<()>;
-    /// Has a copy of this program run as the guard at every boot.
-    fn install_guard(&self) -> Result<()>;
-    /// Starts the guard now.
-    fn start_guard(&self) -> Result<()>;
-    /// Undoes `install_guard`, however far it got.
-    fn remove_guard(&self) -> Result<()>;
-    /// Returns just before the machine goes down.
-    fn restart(&self) -> Result<()>;
+/// A machine of this kind.
+pub struct Restarter(pub Box<dyn Restarts>);
 
-    /// The registry values that choose Windows's mitigations.
-    fn registry(&self) -> Result<Values> {
-        bail!("only Windows has a registry")
-    }
-
-    /// Writes or deletes them, and returns once that is on the disk.
-    fn set_registry(&self, _values: Values) -> Result<()> {
-        bail!("only Windows has a registry")
-    }
-
-    /// Gives FreeBSD's loader these variables for one boot. With none, takes such a request back.
-    fn next_boot(&self, _variables: &[String]) -> Result<()> {
-        bail!("only FreeBSD has nextboot")
-    }
-
-    /// A variable that the loader gave to this boot.
-    fn loader_variable(&self, _name: &str) -> Option<String> {
-        None
-    }
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Notes {
+    /// Whether the run is over, and only the restart into the owner's settings remains.
+    leaving: bool,
+    /// The last boot in which the run's controller was started.
+    resumed_in: String,
+    /// The latest test boot, and its token.
+    test: Option<(String, String)>,
 }
 
-/// What the run that reboots its own machine left for itself.
-pub fn resume_text(system: &dyn Restarts) -> Result<String> {
-    Journal::open(system)?
-        .and_then(|journal| journal.entries.charge.resume)
-        .context("no study is waiting to be resumed")
-}
+/// A request, with its token and the boot that made it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Order(Request, String, String);
 
-pub(crate) struct Steward {
-    system: Arc<dyn Restarts>,
-    lock: Option<File>,
-}
-
-/// Whether `done` came true within `limit`.
-fn within(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !done() {
-        if start.elapsed() > limit {
-            return false;
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
-    true
-}
-
-fn lock_file(path: &Path) -> std::io::Result<File> {
-    File::options().read(true).write(true).open(path)
-}
-
-impl Stewardship for Steward {
-    fn serve(&mut self, request: Steer) -> Result<Value> {
-        Ok(match request {
-            Steer::Inspect(method) => {
-                let inspected = self.inspect(method.is_some());
-                let obstacle = inspected.as_ref().err().map(|error| format!("{error:#}"));
-                to_value(Readiness {
-                    obstacle,
-                    method: None,
-                    warnings: inspected.unwrap_or_default(),
-                    boot_seconds: None,
-                })?
-            }
-            Steer::Take(charge) => to_value(self.take(*charge)?)?,
-            Steer::Retake(run) => to_value(self.retake(&run)?)?,
-            Steer::Reboot(wish) => self.reboot(wish.as_deref()).map(|()| Value::Null)?,
-            Steer::Whose => {
-                to_value(Journal::open(&*self.system)?.map(|journal| journal.entries.charge.run.clone()))?
-            }
-            Steer::Release => to_value(self.release()?)?,
-        })
+impl Restarter {
+    /// Brings the machine back to its owner if the controller falls silent.
+    pub fn guard(&self) -> Result<()> {
+        if self.files().guard_lock.exists() { steward::guard(self) } else { self.0.remove_guard() }
     }
 
-    fn is_steered(&self) -> bool {
-        Journal::open(&*self.system)
-            .map_or(true, |journal| journal.is_some_and(|journal| !journal.is_spent()))
+    /// What the run that reboots its own machine left for itself.
+    pub fn resume_text(&self) -> Result<String> {
+        steward::resume_text(self)
     }
 
-    fn is_in_test_boot(&self) -> bool {
-        Journal::open(&*self.system).is_ok_and(|journal| journal.is_some_and(|journal| journal.is_testing()))
+    fn warnings(&self, method: Option<Method>) -> Result<Vec<String>> {
+        ensure!(method.is_none(), "`method` is for Linux, and this is {}", self.0.system());
+        self.0.inspect()
     }
 
-    fn pulse(&self) -> fn() {
-        guard::note_life
-    }
-}
-
-impl Steward {
-    pub fn new(system: Arc<dyn Restarts>) -> Self {
-        Self { system, lock: None }
+    /// The token of this boot, if it has been noted as a test boot.
+    fn token(&self, notes: &Notes) -> Option<String> {
+        notes.test.clone().filter(|(boot, _)| *boot == self.0.boot_id()).map(|(_, token)| token)
     }
 
-    fn inspect(&self, has_method: bool) -> Result<Vec<String>> {
-        ensure!(!has_method, "`method` is for Linux, and this is {}", self.system.system());
-        self.system.inspect()
+    /// If an earlier boot made an order that still stands: its token, and whether this boot may have followed it.
+    fn arrival(&self, journal: &Journal<Self>) -> Option<(String, bool)> {
+        let Order(request, token, from) = journal.entries.armed.as_ref()?;
+        (*from != self.0.boot_id()).then(|| (token.clone(), request.was_followed(&*self.0, token)))
     }
 
-    /// A run that is ending has `patience` to let go.
-    fn lock(&mut self, patience: Duration) -> Result<()> {
-        if self.lock.is_none() {
-            let lock = lock_file(&self.system.folder().join(LOCK)).context(LOST)?;
-            ensure!(within(patience, || lock.try_lock().is_ok()), BUSY);
-            self.lock = Some(lock);
-        }
+    /// Removes the guard and the run's files. The journal goes after the guard, so that `restore` can finish the job.
+    fn close(&self, journal: Journal<Self>) -> Result<()> {
+        // Windows cannot remove a program that is running, and the controller then does.
+        let _ = files::remove_tree(&journal.entries.charge.folder);
+        self.0.remove_guard()?;
+        files::remove(&self.files().journal)?;
+        drop(journal);
+        // The guard may still have its lock open.
+        within(Duration::from_secs(5), || if_there(fs::remove_dir_all(self.0.folder())).is_ok());
         Ok(())
     }
+}
 
-    fn take(&mut self, charge: Charge) -> Result<Standing> {
-        self.inspect(charge.method.is_some())?;
-        ensure!(!self.is_steered(), BUSY);
-        let (system, run) = (Arc::clone(&self.system), charge.run.clone());
-        Journal::open(&*system)?.map_or(Ok(()), Journal::close)?;
-        system.create_folder()?;
-        for name in [LOCK, journal::LOCK, guard::LOCK] {
-            File::options().create(true).append(true).open(system.folder().join(name))?;
+impl Rebooter for Restarter {
+    type Order = Order;
+    type Notes = Notes;
+
+    fn files(&self) -> Files {
+        let folder = self.0.folder();
+        Files {
+            journal: folder.join("boots.json"),
+            journal_lock: folder.join("journal.lock"),
+            run_lock: folder.join("run.lock"),
+            guard_lock: folder.join("guard.lock"),
+            heard: folder.join("heard"),
+            fleeting: false,
         }
-        self.lock(Duration::ZERO)?;
-        Journal::create(&*system, charge)?;
-        system.install_guard().and_then(|()| self.retake(&run)).inspect_err(|_| {
-            // If this fails too, the journal stays for `spectax restore`.
-            let _ = self.release();
-        })
     }
 
-    fn retake(&mut self, run: &str) -> Result<Standing> {
-        self.lock(Duration::from_secs(5))?;
-        let system = &*self.system;
-        let ours = |journal: &Journal| journal.entries.charge.run == run && !journal.entries.leaving;
-        let mut journal = Journal::open(system)?.filter(ours).context(LOST)?;
-        guard::steer(Some(system));
-        journal.arrive()?;
-        let standing = Standing {
-            token: journal.token(),
-            missed: journal.entries.missed.clone(),
-            homeward: journal.entries.homeward,
-            stuck: false,
-            since_reboot: journal.entries.rebooted.and_then(|at| at.elapsed().ok()),
-        };
-        drop(journal);
-        if !guard::is_running(system) {
-            // The system may be starting it too, so only the outcome counts.
-            let started = system.start_guard();
-            if !within(Duration::from_secs(60), || guard::is_running(system)) {
-                return started.and(Err(anyhow::anyhow!("it never ran"))).context("cannot start the guard");
-            }
+    fn inspect(&self, method: Option<Method>) -> Readiness {
+        match self.warnings(method) {
+            Ok(warnings) => Readiness { warnings, ..Readiness::default() },
+            Err(error) => Readiness { obstacle: Some(format!("{error:#}")), ..Readiness::default() },
         }
-        Ok(standing)
     }
 
-    fn reboot(&mut self, wish: Option<&Wish>) -> Result<()> {
-        let system = &*self.system;
-        ensure!(
-            self.lock.is_some() && guard::is_running(system),
-            "the guard is not running, so nothing is rebooted"
-        );
-        let mut journal = Journal::open(system)?.context(LOST)?;
-        let entries = &mut journal.entries;
-        (entries.homeward, entries.rebooted) = (wish.is_none(), Some(SystemTime::now()));
-        let most = entries.charge.most_boots;
-        ensure!(
-            wish.is_none() || entries.boots < most,
-            "the study has reached its limit of {most} boots, which `max_boots` sets"
-        );
-        entries.boots += u32::from(wish.is_some());
-        journal.arm(wish).and_then(|()| system.restart()).or_else(|error| journal.disarm().and(Err(error)))
-    }
-
-    fn release(&mut self) -> Result<bool> {
-        let system = Arc::clone(&self.system);
-        let Some(resumes) = Journal::open(&*system)?.map(|journal| journal.entries.charge.resume.is_some())
-        else {
-            return Ok(false);
+    fn stage(&self) -> Stage {
+        let journal = match Journal::open(self) {
+            Ok(Some(journal)) => journal,
+            Ok(None) => return Stage::Free,
+            Err(_) => return Stage::Steered,
         };
-        // The guard ends a controller that it has resumed.
-        let cancelled = (resumes && self.lock.is_none()).then(|| system.folder().join(guard::CANCEL));
-        cancelled.iter().try_for_each(|flag| fs::write(flag, ""))?;
-        let locked = self.lock(Duration::from_secs(if cancelled.is_some() { 20 } else { 2 }));
-        cancelled.iter().try_for_each(fs::remove_file)?;
-        locked?;
-        guard::steer(None);
-        let journal = Journal::open(&*system)?;
-        self.lock = None;
-        journal.map_or(Ok(false), Journal::go_home)
+        let entries = &journal.entries;
+        if self.token(&entries.notes).is_some() || matches!(self.arrival(&journal), Some((_, true))) {
+            Stage::Testing
+        } else if entries.notes.leaving && entries.armed.is_none() {
+            // Only files are left.
+            Stage::Free
+        } else {
+            Stage::Steered
+        }
     }
+
+    fn standing(&self, notes: &Notes) -> Option<Standing> {
+        (!notes.leaving).then(|| Standing { token: self.token(notes), ..Standing::default() })
+    }
+
+    fn prepare(&self, method: Option<Method>) -> Result<Notes> {
+        self.warnings(method)?;
+        if let Some(spent) = Journal::open(self)?.filter(|journal| journal.entries.notes.leaving) {
+            self.close(spent)?;
+        }
+        self.0.create_folder()?;
+        let Files { journal_lock, run_lock, guard_lock, .. } = self.files();
+        for lock in [journal_lock, run_lock, guard_lock] {
+            File::options().create(true).append(true).open(lock)?;
+        }
+        Ok(Notes { leaving: false, resumed_in: self.0.boot_id(), test: None })
+    }
+
+    fn install_guard(&self, _: &mut Journal<Self>) -> Result<()> {
+        self.0.install_guard()
+    }
+
+    fn start_guard(&self) -> Result<()> {
+        self.0.start_guard()
+    }
+
+    fn draft(&self, _: &Notes, wish: &Wish) -> Result<Order> {
+        Ok(Order(Request::draft(&*self.0, wish)?, wish.token.clone(), self.0.boot_id()))
+    }
+
+    fn make(&self, Order(request, ..): &mut Order) -> Result<()> {
+        request.make(&*self.0)
+    }
+
+    fn withdraw(&self, Order(request, ..): &Order) -> Result<()> {
+        request.withdraw(&*self.0)
+    }
+
+    fn reboot(&self, _: Option<&Order>) -> Result<()> {
+        self.0.restart()
+    }
+
+    fn arrive(&self, journal: &mut Journal<Self>) -> Result<()> {
+        match self.arrival(journal) {
+            Some((token, true)) => journal.entries.notes.test = Some((self.0.boot_id(), token)),
+            Some((token, false)) => journal.entries.missed.push(token),
+            None => return Ok(()),
+        }
+        journal.disarm()
+    }
+
+    /// An order that cannot be taken back holds for every boot, so after a failure there is no waiting.
+    fn begin_watch(&self, journal: &mut Journal<Self>) -> Result<Watch> {
+        self.arrive(journal)?;
+        let (boot, entries) = (self.0.boot_id(), &mut journal.entries);
+        if entries.notes.leaving {
+            return Ok(Watch::default());
+        }
+        let mut watch = Watch { deadline: entries.charge.deadline, resumed: None };
+        if entries.charge.resume.is_some() && entries.notes.resumed_in != boot {
+            entries.notes.resumed_in = boot;
+            journal.save()?;
+            watch.resumed = Some(resumed::start(&self.0.folder())?);
+        }
+        Ok(watch)
+    }
+
+    fn cancel_resumed<T>(&self, await_end: impl FnOnce() -> Result<T>) -> Result<T> {
+        resumed::cancel(&self.0.folder(), await_end)
+    }
+
+    fn go_home(&self, journal: Result<Option<Journal<Self>>>) -> Result<bool> {
+        let Some(mut journal) = journal? else { return Ok(false) };
+        self.arrive(&mut journal)?;
+        journal.disarm()?;
+        if self.token(&journal.entries.notes).is_none() {
+            return self.close(journal).map(|()| false);
+        }
+        journal.entries.notes.leaving = true;
+        // Whatever else fails, the machine must not stay less protected than its owner had it.
+        let saved = journal.save();
+        self.reboot(None).and(saved).map(|()| true)
+    }
+
+    fn insist(&self, _: Result<()>) -> Result<()> {
+        thread::sleep(SHUTDOWN);
+        Ok(())
+    }
+}
+
+#[test]
+fn the_journal_keeps_its_form() {
+    crate::steward::assert_keeps_form::<Restarter>(
+        r#""leaving": false, "resumed_in": "a", "test": ["a", "r-1-1"], "armed": [{"Loader": ["vm.pmap.pti=0"]}, "t", "b"]"#,
+    );
 }

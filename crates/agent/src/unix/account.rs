@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::protocol::{AGENT_COMMAND, Account};
 
@@ -14,6 +14,11 @@ pub(crate) fn identity() -> Account {
     groups.extend(rustix::process::getgroups().unwrap_or_default());
     let groups = groups.into_iter().map(|group| group.as_raw()).collect();
     Account { user: rustix::process::geteuid().as_raw(), groups, ..Account::default() }
+}
+
+pub(crate) fn ensure_root() -> Result<()> {
+    ensure!(rustix::process::geteuid().is_root(), "rebooting the machine needs root");
+    Ok(())
 }
 
 /// Starts an agent as `account`, and returns its pipes.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// Changes whenever a file's content may have.
@@ -12,6 +12,18 @@ pub(crate) fn stamp(file: &Metadata) -> [i128; 4] {
 
 pub(crate) fn is_executable(file: &Metadata) -> bool {
     file.mode() & 0o111 != 0
+}
+
+/// Opens an empty file for writing. It has `mode` whatever the umask, where its file system has modes.
+pub(crate) fn create(path: &Path, mode: u32) -> io::Result<File> {
+    let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path)?;
+    let _ = file.set_permissions(PermissionsExt::from_mode(mode));
+    Ok(file)
+}
+
+/// Returns once it is on the disk that a file has been renamed to `path`.
+pub(crate) fn sync_name(_: &File, path: &Path) -> io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
 /// Lets a folder's entries be removed.

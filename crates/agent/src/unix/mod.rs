@@ -4,24 +4,28 @@ mod account;
 mod children;
 mod files;
 mod gate;
+mod tool;
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, ExitStatus};
 use std::time::{Duration, Instant};
 
-pub(crate) use account::{identity, start_as};
+pub(crate) use account::{ensure_root, identity, start_as};
 pub(crate) use children::{Children, GRACE, end_marked, signal_group, signal_leftovers};
-pub(crate) use files::{create_held, hold_abandoned, is_executable, make_writable, stamp};
+pub(crate) use files::{create, create_held, hold_abandoned, is_executable, make_writable, stamp, sync_name};
 pub(crate) use rustix::process::{Pid, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use study::Command;
+pub(crate) use tool::tool;
 
 use self::gate::Gate;
 use crate::exec::Launch;
 use crate::os;
 
 pub(crate) const SHELL: &str = "/bin/sh";
+/// The guard's copy of this program. A deputy without root runs it too, and SELinux lets systemd start none from `/var`.
+pub(crate) const SERVICE_PROGRAM: &str = "/usr/local/sbin/spectax-service";
 pub(crate) const STOP_SIGNALS: &[i32] = &[SIGHUP, SIGINT, SIGTERM];
 
 /// `command`, in a process group of its own.

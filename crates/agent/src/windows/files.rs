@@ -18,6 +18,16 @@ pub(crate) fn is_executable(_: &Metadata) -> bool {
     false
 }
 
+/// Opens an empty file for writing. Its folder decides who may read it.
+pub(crate) fn create(path: &Path, _mode: u32) -> io::Result<File> {
+    File::create(path)
+}
+
+/// Returns once it is on the disk that `file` has been renamed.
+pub(crate) fn sync_name(file: &File, _: &Path) -> io::Result<()> {
+    file.sync_all()
+}
+
 /// Lets a file be removed.
 pub(crate) fn make_writable(entry: &walkdir::DirEntry) -> io::Result<()> {
     let mut permissions = fs::symlink_metadata(entry.path())?.permissions();

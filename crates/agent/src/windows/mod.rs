@@ -9,19 +9,19 @@ mod service;
 
 use std::io;
 use std::process::{ChildStdin, ChildStdout};
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 pub(crate) use children::{
     Children, GRACE, Pid, Signal, command, end_marked, killer, signal_group, signal_leftovers, spawn,
 };
-pub(crate) use files::{create_held, flush, hold_abandoned, is_executable, make_writable, stamp};
+pub(crate) use files::{
+    create, create_held, flush, hold_abandoned, is_executable, make_writable, stamp, sync_name,
+};
 pub use service::guard;
 
 pub(crate) use crate::elsewhere::{Requests, effects, own_program, probe, process_status};
-use crate::platform::Stewardship;
 use crate::protocol::Account;
-use crate::{Platform, restarts};
+use crate::{Platform, Restarter};
 
 pub(crate) const STOP_SIGNALS: &[i32] = signal_hook::consts::TERM_SIGNALS;
 
@@ -29,13 +29,8 @@ pub(crate) fn host() -> impl Platform {
     host::Host
 }
 
-pub(crate) fn steward() -> impl Stewardship {
-    restarts::Steward::new(Arc::new(restart::Restart))
-}
-
-/// What the run that reboots its own machine left for itself.
-pub fn resume_text() -> Result<String> {
-    restarts::resume_text(&restart::Restart)
+pub(crate) fn rebooter() -> Restarter {
+    Restarter(Box::new(restart::Restart))
 }
 
 /// Users have no numbers here, so nobody acts for another.

@@ -22,7 +22,7 @@ use windows_sys::Win32::System::Shutdown::{InitiateSystemShutdownExW, SHTDN_REAS
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
 use super::{check, host, kernel, service, size, wide};
-use crate::Restarts;
+use crate::{Restarts, files, os};
 
 /// Full access for administrators and the system, and none that is inherited.
 const PRIVATE: &str = "D:P(A;OICI;FA;;;BA)(A;OICI;FA;;;SY)";
@@ -122,11 +122,7 @@ impl Restarts for Restart {
 
     fn install_guard(&self) -> Result<()> {
         let program = folder().join(PROGRAM);
-        let copy = || {
-            fs::copy(std::env::current_exe()?, &program)
-                .and_then(|_| fs::File::options().write(true).open(&program)?.sync_all())
-        };
-        copy().with_context(|| format!("cannot write {}", program.display()))?;
+        files::write(&program, &fs::read(os::own_program())?, 0o755)?;
         service::install(program)
     }
 

@@ -14,9 +14,7 @@ use windows_service::service_manager::{ServiceManager, ServiceManagerAccess};
 use windows_service::{Error, define_windows_service, service_dispatcher};
 use windows_sys::Win32::Foundation::{ERROR_SERVICE_DOES_NOT_EXIST, ERROR_SERVICE_MARKED_FOR_DELETE};
 
-use super::restart::Restart;
 use crate::protocol::GUARD_COMMAND;
-use crate::restarts;
 
 const NAME: &str = "spectax-guard";
 
@@ -81,6 +79,6 @@ fn run(_: Vec<OsString>) {
         })
     };
     let _ = report(ServiceState::Running, 0);
-    let failed = restarts::guard(&Restart).is_err();
+    let failed = super::rebooter().guard().is_err();
     let _ = report(ServiceState::Stopped, failed.into());
 }

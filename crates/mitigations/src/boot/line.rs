@@ -6,7 +6,7 @@ use super::options::{self, Setting};
 use crate::suggest;
 
 /// Starts the parameter by which spectax knows a boot for its own.
-const TOKEN: &str = "spectax.boot";
+pub const TOKEN: &str = "spectax.boot";
 /// x86 cuts a line at 2,048 bytes, and the machine's own parameters need room too.
 const LONGEST_REQUEST: usize = 1024;
 

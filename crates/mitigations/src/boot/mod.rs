@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use choices::{Choice, Role, choices, opens, role};
 pub use judge::{facts, hopeless, judge};
-pub use line::{Line, Mistake};
+pub use line::{Line, Mistake, TOKEN};
 
 /// Switches every optional mitigation off.
 pub const ALL_OFF: &str = "mitigations=off";

@@ -1,4 +1,4 @@
-//! The part of the protocol that reboots a real machine. Each system has a `Steward` that serves it.
+//! The part of the protocol that reboots a real machine.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,10 +6,6 @@ use std::time::Duration;
 use mitigations::boot::Method;
 use serde::{Deserialize, Serialize};
 use study::Config;
-
-pub(crate) const BUSY: &str = "another spectax run is rebooting this machine; wait for it to end";
-pub(crate) const LOST: &str =
-    "the machine went back to its owner meanwhile, at its deadline or by `spectax restore`";
 
 /// A request about reboots. All but `Inspect` need root.
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,7 +27,7 @@ pub enum Steer {
 }
 
 /// Whether a machine can be rebooted unattended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Readiness {
     /// Why it cannot.
     pub obstacle: Option<String>,

@@ -2,6 +2,8 @@
 //! line that holds a `Result` of the type named below or of an error's text. An empty line is a sign of life,
 //! which the agent returns at once.
 
+mod steering;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -14,7 +16,7 @@ use study::results::Programs;
 use study::{Config, Workload};
 use workloads::Reading;
 
-pub use crate::steering::{Charge, Readiness, Standing, Steer, Wish};
+pub use steering::{Charge, Readiness, Standing, Steer, Wish};
 
 /// The subcommand that makes spectax an agent.
 pub const AGENT_COMMAND: &str = "agent";

@@ -2,32 +2,29 @@
 
 use anyhow::{Result, anyhow, ensure};
 use mitigations::System;
-use mitigations::boot::Line;
-use mitigations::windows::{Request, Values};
+use mitigations::boot::{Line, TOKEN};
+use mitigations::windows::{self, Values};
 use serde::{Deserialize, Serialize};
 
 use super::Restarts;
 use crate::protocol::Wish;
 
-/// The loader's variable by which spectax knows a boot for its own.
-const TOKEN: &str = "spectax.boot";
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Order {
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
     Registry { owner: Values, test: Values },
     Loader(Vec<String>),
 }
 
-impl Order {
+impl Request {
     pub fn draft(system: &dyn Restarts, wish: &Wish) -> Result<Self> {
         if system.system() == System::Windows {
             let request =
-                Request::parse(&wish.config.registry).map_err(|mistake| anyhow!(mistake.message))?;
+                windows::Request::parse(&wish.config.registry).map_err(|mistake| anyhow!(mistake.message))?;
             let owner = system.registry()?;
             return Ok(Self::Registry { owner, test: request.over(owner) });
         }
         let line = Line::of(wish.config.boot.as_deref().unwrap_or_default());
-        Ok(Self::Loader(line.words().map(str::to_owned).chain([format!("{TOKEN}={}", wish.token)]).collect()))
+        Ok(Self::Loader(line.marked(&wish.token).words().map(str::to_owned).collect()))
     }
 
     pub fn make(&self, system: &dyn Restarts) -> Result<()> {
@@ -50,7 +47,7 @@ impl Order {
         )
     }
 
-    /// Whether this boot, the first since the order was made, may have followed it.
+    /// Whether this boot, the first since the request was made, may have followed it.
     pub fn was_followed(&self, system: &dyn Restarts, token: &str) -> bool {
         matches!(self, Self::Registry { .. }) || system.loader_variable(TOKEN).as_deref() == Some(token)
     }
