@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
-use agent::protocol::Counters;
 use agent::{Platform, Restarts};
 use anyhow::Result;
 use mitigations::boot::Booted;
 use mitigations::windows::{Answers, Values};
 use mitigations::{Machine, System};
+use study::results::Conditions;
 
 use crate::kernel::{Kernel, Kind};
 use crate::support::wait_until;
@@ -67,8 +67,8 @@ impl Platform for Simulated {
         Booted { id: self.boot_id(), ..Booted::default() }
     }
 
-    fn counters(&self) -> Counters {
-        Counters::default()
+    fn counters(&self) -> Conditions {
+        Conditions::default()
     }
 
     fn may_switch(&self) -> bool {

@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use harden::wrapper::Scripts;
 use mitigations::compiler::cxx_beside;
 use study::{Command, Toolchain};
 use workloads::{Kind, PROGRAM_BINARY};
 
 use crate::exec::{Launch, Runner, Step};
 use crate::protocol::{Built, Fault, Job};
-use crate::{census, files, folder, os, proof, scratch, variables};
+use crate::{census, compiler, files, folder, os, proof, scratch, variables};
 
 /// Stands in for the time of day in builds, so that a resumed run can tell that it built the same program.
 const BUILD_DATE: &str = "1700000000";
@@ -56,30 +54,7 @@ pub(crate) fn binaries(job: &Job) -> Vec<String> {
     if program { vec![PROGRAM_BINARY.to_owned()] } else { job.workload.binary.clone() }
 }
 
-fn default_compiler() -> String {
-    std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()).unwrap_or_else(|| "cc".to_owned())
-}
-
 impl Builds {
-    /// The note that a compiler puts in its output, or why it cannot compile.
-    pub fn signature(runner: &mut Runner, cc: Option<&str>) -> Result<String, String> {
-        let cc = cc.map_or_else(default_compiler, str::to_owned);
-        let mut launch = Launch::default();
-        launch.env.insert("CC".to_owned(), (&cc).into());
-        let command = Command::Shell("echo 'int x;' | $CC -S -x c -o - -".to_owned());
-        let finished =
-            runner.run(Step::new("cc", &command, Duration::from_secs(60)), &launch).map_err(|failed| {
-                let Fault { message, output, .. } = failed.into();
-                format!(
-                    "the compiler `{cc}` does not work here: {}",
-                    output.lines().last().unwrap_or(&message)
-                )
-            })?;
-        let assembly = finished.output.printed().stdout;
-        let ident = assembly.lines().find_map(|line| line.trim().strip_prefix(".ident"));
-        Ok(ident.unwrap_or_default().trim().trim_matches('"').to_owned())
-    }
-
     /// Gives `launch` the folder and the variables that a job's commands run with.
     pub fn place(&self, job: &Job, scratch: &Path, launch: &mut Launch) {
         launch.env.insert(scratch::VARIABLE.to_owned(), scratch.into());
@@ -99,7 +74,7 @@ impl Builds {
         // The flags are set even when empty, so that none inherited by the baseline alone skew the comparison.
         let own = [
             ("CXX", cc.as_deref().and_then(cxx_beside)),
-            ("CC", Some(cc.unwrap_or_else(default_compiler))),
+            ("CC", Some(cc.unwrap_or_else(compiler::default))),
             ("CXXFLAGS", Some(cflags.clone())),
             ("CFLAGS", Some(cflags)),
         ];
@@ -115,6 +90,9 @@ impl Builds {
 
     /// Builds a job's workload unless that is done, and inspects its binaries.
     pub fn build(&mut self, runner: &mut Runner, job: &Job, scratch: &Path) -> Result<Result<Built, Fault>> {
+        if let Some(why) = compiler::ABSENCE.filter(|_| job.workload.builtin.is_some()) {
+            return Ok(Err(Fault::plain(why.to_owned())));
+        }
         let recipe = recipe(job).context("the workload has no build")?;
         if !self.done.contains_key(&recipe) {
             self.make(runner, job, &recipe, scratch)?;
@@ -135,7 +113,7 @@ impl Builds {
         let path =
             parent.join(format!("build-{:016x}", xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(recipe)?)));
         let finished = path.with_extension("finished");
-        let wrapped = wrapped_compilers(&recipe.1, &parent)?;
+        let wrapped = compiler::wrapped(&recipe.1, &parent)?;
         self.done.insert(recipe.clone(), Folder { path: path.clone(), wrapped, outcome: Ok(()) });
         if finished.exists() {
             return Ok(());
@@ -163,20 +141,6 @@ impl Builds {
             .and_modify(|folder| folder.outcome = ran.map(drop).map_err(Fault::from));
         Ok(())
     }
-}
-
-/// The variables that lead a build through the wrapper, if its toolchain hardens.
-fn wrapped_compilers(toolchain: &Toolchain, scratch: &Path) -> Result<Vec<(&'static str, OsString)>> {
-    let Some(policy) = toolchain.harden.clone() else { return Ok(Vec::new()) };
-    let cc = toolchain.cc.clone().unwrap_or_else(default_compiler);
-    let cxx = toolchain
-        .env
-        .get("CXX")
-        .cloned()
-        .or(toolchain.cc.as_deref().and_then(cxx_beside))
-        .or(std::env::var("CXX").ok());
-    let options = harden::Options { policy, exempt: Vec::new(), tune: true };
-    Ok(Scripts::new(&options, &cc, cxx.as_deref().unwrap_or("c++"))?.install(scratch)?)
 }
 
 fn inspect(folder: &Path, binaries: &[String]) -> Result<Built, Fault> {

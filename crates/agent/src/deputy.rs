@@ -6,11 +6,11 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::os;
-use crate::protocol::{Account, Request};
+use crate::protocol::{Account, Request, read_answer};
 
 /// This process's user and environment.
 pub fn account() -> Account {
@@ -42,9 +42,7 @@ impl Deputy {
         self.input.as_mut().context(gone)?.write_all(line.as_bytes()).context(gone)?;
         loop {
             match self.answers.recv_timeout(Duration::from_millis(100)) {
-                Ok(line) => {
-                    return serde_json::from_str::<Result<Value, String>>(&line)?.map_err(|why| anyhow!(why));
-                }
+                Ok(line) => return read_answer(&line),
                 Err(RecvTimeoutError::Timeout) if !stopping() => {}
                 Err(_) => bail!(gone),
             }

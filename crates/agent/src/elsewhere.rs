@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use mitigations::Machine;
 use mitigations::process::{Control, Effect};
 
 use crate::exec::Launch;
 use crate::os::Pid;
-use crate::protocol::{AGENT_COMMAND, Account, Effects, Request};
+use crate::protocol::{AGENT_COMMAND, Account, Effects, Request, read_answer};
 
 #[derive(Clone, Default)]
 pub(crate) struct Requests;
@@ -52,7 +52,7 @@ pub(crate) fn probe(launch: &Launch) -> Result<(String, BTreeMap<String, String>
     drop(input);
     child.wait()?;
     asked.context("cannot observe a process under this configuration")?;
-    let mut env = serde_json::from_str::<Result<Account, String>>(&line)?.map_err(|why| anyhow!(why))?.env;
+    let mut env = read_answer::<Account>(&line)?.env;
     // Windows keeps the first spelling of a variable's name.
     for name in launch.env.keys().filter(|_| cfg!(windows)) {
         let value =

@@ -1,10 +1,11 @@
-//! Files that appear whole or not at all, and that go without a trace.
+//! Finds, replaces and removes files.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::os;
 
@@ -14,6 +15,17 @@ pub(crate) fn if_there<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),
     }
+}
+
+/// What a folder holds, as far as it can be read.
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// What is `wanted` at any depth under a folder, by its path from there.
+pub(crate) fn under(folder: &Path, wanted: impl Fn(&DirEntry) -> bool) -> Vec<String> {
+    let found = WalkDir::new(folder).into_iter().flatten().filter(wanted);
+    found.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned())).collect()
 }
 
 /// Has a fixed name, so that one which a power cut left can be found.
@@ -50,9 +62,17 @@ pub(crate) fn remove_draft(path: &Path) -> Result<()> {
 pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder).or_else(|_| {
         // Some build tools make their folders read-only.
-        for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
+        for entry in WalkDir::new(folder).into_iter().flatten() {
             let _ = os::make_writable(&entry);
         }
         fs::remove_dir_all(folder)
     })
+}
+
+/// Tells the user how the removal of a leftover went.
+pub(crate) fn tell_removal(path: &Path, outcome: io::Result<()>) -> String {
+    match outcome {
+        Ok(()) => format!("removed {}", path.display()),
+        Err(error) => format!("could not remove {}: {error}", path.display()),
+    }
 }

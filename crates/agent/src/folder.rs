@@ -155,24 +155,17 @@ fn remove_abandoned(folder: &Path) -> Option<String> {
         .ok()
         .filter(|lock| lock.try_lock().is_ok())?;
     // Its agent may just have removed it, and so let go of the lock.
-    folder.exists().then(|| match remove(folder) {
-        Ok(()) => format!("removed {}", folder.display()),
-        Err(error) => format!("could not remove {}: {error}", folder.display()),
-    })
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    folder.exists().then(|| files::tell_removal(folder, remove(folder)))
 }
 
 fn clear(parent: &Path) {
-    entries(parent).for_each(|entry| _ = remove_abandoned(&entry));
+    files::entries(parent).for_each(|entry| _ = remove_abandoned(&entry));
 }
 
 /// Removes the folders of this user's dead agents, wherever they are. Returns what it did.
 pub(crate) fn clear_leftovers() -> Vec<String> {
     let mut done = Vec::new();
-    for note in notes().iter().flat_map(|notes| entries(notes)) {
+    for note in notes().iter().flat_map(|notes| files::entries(notes)) {
         let Ok(folder) = fs::read_to_string(&note).map(PathBuf::from) else { continue };
         done.extend(remove_abandoned(&folder));
         // A reboot has emptied a RAM disk. A drive that is not mounted keeps its note.

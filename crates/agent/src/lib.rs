@@ -8,18 +8,20 @@
 mod boot;
 mod builds;
 mod census;
+mod compiler;
 #[cfg(any(target_arch = "x86_64", not(target_os = "linux")))]
 mod cpuid;
 mod deputy;
 #[cfg(not(target_os = "linux"))]
 mod elsewhere;
 mod exec;
+mod figures;
 mod files;
 mod folder;
 #[cfg(target_os = "linux")]
 pub mod guest;
-mod input;
 mod measure;
+mod mentions;
 mod needs;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(any(target_os = "freebsd", target_os = "dragonfly"), path = "bsd/mod.rs")]

@@ -8,6 +8,7 @@ use study::{Command, Span, Workload};
 use workloads::{Builtin, Kind, PROGRAM_BINARY, Reading};
 
 use crate::exec::{Failed, Finished, Launch, Runner, Started, Step, ending};
+use crate::figures::{is_read, read};
 use crate::folder::Folder;
 use crate::protocol::{BUILTIN_COMMAND, Fault};
 use crate::{needs, os, output, variables};
@@ -74,43 +75,6 @@ fn command(workload: &Workload) -> Option<Command> {
         }
         builtin => builtin.or(workload.run.clone()),
     }
-}
-
-/// Whether anything is looked for in a workload's output.
-fn is_read(workload: &Workload) -> bool {
-    let Workload { builtin, metrics, parser, expect, reject, .. } = workload;
-    builtin.is_some() || !metrics.is_empty() || parser.is_some() || expect.is_some() || reject.is_some()
-}
-
-fn read(workload: &Workload, finished: Finished) -> Result<Vec<Reading>, Failed> {
-    let wall_time = vec![Reading::wall_time(finished.time)];
-    if !is_read(workload) {
-        return Ok(wall_time);
-    }
-    let printed = finished.output.printed();
-    let streams = [printed.stdout.as_str(), &printed.stderr];
-    let metrics = workload.as_builtin().map_or_else(|| workload.metrics.clone(), Builtin::metrics);
-    let figures = || {
-        if printed.cut {
-            return Err(format!(
-                "printed more than the {} MiB that are searched for metrics",
-                output::WHOLE >> 20
-            ));
-        }
-        workload.reject.iter().try_for_each(|pattern| pattern.reject(&streams))?;
-        workload.expect.iter().try_for_each(|pattern| pattern.expect(&streams))?;
-        match workload.parser {
-            Some(parser) => parser
-                .read(streams.into_iter().find(|text| parser.samples(text).is_ok()).unwrap_or(streams[0])),
-            None if metrics.is_empty() => Ok(wall_time),
-            None => metrics.iter().map(|metric| metric.read(&streams)).collect(),
-        }
-    };
-    figures().map_err(|problem| Failed {
-        message: format!("`run` {problem}"),
-        output: Some(finished.output),
-        hung: false,
-    })
 }
 
 struct Session<'a> {

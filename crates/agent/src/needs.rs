@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use study::{Need, System, Workload};
 
-use crate::builds::Builds;
 use crate::exec::{Launch, Runner, Step};
-use crate::{folder, variables};
+use crate::{compiler, folder, variables};
 
 /// Servers are often installed here, where an ordinary user's `PATH` does not reach.
 const SYSTEM_FOLDERS: &[&str] = &["/usr/sbin", "/sbin", "/usr/local/sbin", "/usr/pkg/sbin"];
@@ -34,7 +33,7 @@ pub(crate) fn obstacle(runner: &mut Runner, workload: &Workload, dir: &Path) -> 
         workload
             .as_builtin()
             .filter(|_| workload.is_built())
-            .and_then(|_| Builds::signature(runner, None).err())
+            .and_then(|_| compiler::signature(runner, None).err())
     };
     unmet(runner, workload, &launch)
         .or_else(|| folder::parent(workload, &launch)?.err())

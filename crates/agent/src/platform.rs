@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use mitigations::boot::Booted;
 use mitigations::{Machine, Readings, System, sysctl};
 use serde::{Deserialize, Serialize};
-
-use crate::protocol::Counters;
+use study::results::Conditions;
 
 /// A machine's state, and the switches that work while it runs.
 pub trait Platform {
@@ -15,8 +14,8 @@ pub trait Platform {
     fn machine(&self) -> Machine;
     /// How it was booted.
     fn booted(&self) -> Booted;
-    /// What may disturb a measurement.
-    fn counters(&self) -> Counters;
+    /// What may disturb a measurement: settings as they are now, and CPU seconds since some fixed time.
+    fn counters(&self) -> Conditions;
     /// Whether this process may change the whole machine.
     fn may_switch(&self) -> bool;
     /// A folder for the journal of such changes, which a boot empties just as it undoes them.

@@ -1,27 +1,19 @@
 //! Digests of the programs that a workload runs, so that samples of two different programs are never mixed.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSection, SectionKind};
-use study::Command;
 use study::results::Programs;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::builds::binaries;
 use crate::exec::Launch;
 use crate::measure::command_of;
-use crate::os;
 use crate::protocol::Job;
-
-/// Files that are programs without being executable.
-const SCRIPTS: &[&str] = &[
-    "awk", "bash", "class", "jar", "java", "js", "lua", "mjs", "php", "pl", "py", "r", "rb", "sh", "so",
-    "sql", "tcl", "ts", "wasm",
-];
+use crate::{files, mentions, os};
 
 #[derive(Default)]
 pub(crate) struct Digests {
@@ -50,14 +42,8 @@ impl Digests {
         let builtin = job.workload.as_builtin().map(command_of);
         let mut inherited = Programs::new();
         for command in job.workload.steps().map(|(_, command)| command).chain(&builtin) {
-            let (words, mut cwd) = (words(command), cwd.clone());
-            for (index, word) in words.iter().enumerate() {
-                if index > 0 && words[index - 1] == "cd" {
-                    cwd.extend(expand(word, launch));
-                }
-                files.extend(resolve(word, &cwd, launch).map(|path| (word.clone(), path)));
-            }
-            inherited.extend(inherited_variables(command, launch));
+            files.extend(mentions::programs(command, launch));
+            inherited.extend(mentions::inherited_variables(command, launch));
         }
         // Where a variable names a program, the program says more.
         inherited.extend(
@@ -107,66 +93,8 @@ fn hash_built(bytes: &[u8], folder: &Path, hasher: &mut Xxh3) {
 }
 
 fn libraries(folder: &Path) -> Vec<String> {
-    let files = walkdir::WalkDir::new(folder)
-        .into_iter()
-        .filter_map(Result::ok)
-        .filter(|entry| entry.file_type().is_file());
-    files
-        .filter(|entry| entry.file_name().to_string_lossy().split('.').skip(1).any(|part| part == "so"))
-        .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()))
-        .collect()
-}
-
-fn words(command: &Command) -> Vec<String> {
-    match command {
-        Command::Words(words) => words.clone(),
-        Command::Shell(line) => {
-            shlex::Shlex::new(&line.replace([';', '|', '&', '(', ')', '<', '>', '`'], " ")).collect()
-        }
-    }
-}
-
-/// Digests of the variables that a command names, and that come from whoever started spectax.
-fn inherited_variables(command: &Command, launch: &Launch) -> Vec<(String, String)> {
-    let Command::Shell(line) = command else { return Vec::new() };
-    let names = line.split('$').skip(1).filter_map(|rest| {
-        rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
-    });
-    let digest =
-        |name| xxhash_rust::xxh3::xxh3_64(std::env::var_os(name).unwrap_or_default().as_encoded_bytes());
-    let inherited = names.filter(|name| {
-        !name.is_empty() && !launch.env.contains_key(*name) && !matches!(*name, "PWD" | "OLDPWD")
-    });
-    inherited.map(|name| (format!("${name}"), format!("{:016x}", digest(name)))).collect()
-}
-
-fn variable(name: &str, launch: &Launch) -> Option<OsString> {
-    launch.env.get(name).cloned().or_else(|| std::env::var_os(name))
-}
-
-/// `word`, with a variable or `~` at its start replaced.
-fn expand(word: &str, launch: &Launch) -> Option<String> {
-    let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
-    Some(
-        match first
-            .strip_prefix('$')
-            .map(|name| name.trim_matches(['{', '}']))
-            .or((first == "~").then_some("HOME"))
-        {
-            Some(name) => format!("{}{rest}", variable(name, launch)?.to_str()?),
-            None => word.to_owned(),
-        },
-    )
-}
-
-/// The program that `word` names, if it names one.
-fn resolve(word: &str, cwd: &Path, launch: &Launch) -> Option<PathBuf> {
-    let expanded = expand(word, launch)?;
-    let path = cwd.join(&expanded);
-    let script =
-        path.extension().is_some_and(|ending| SCRIPTS.iter().any(|known| ending.eq_ignore_ascii_case(known)));
-    if path.metadata().is_ok_and(|found| found.is_file() && (script || os::is_executable(&found))) {
-        return Some(path);
-    }
-    which::which_in(expanded, variable("PATH", launch), cwd).ok()
+    files::under(folder, |entry| {
+        entry.file_type().is_file()
+            && entry.file_name().to_string_lossy().split('.').skip(1).any(|part| part == "so")
+    })
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use mitigations::policy::Policy;
 
+use crate::files;
 use crate::protocol::Checked;
 
 /// Checks `binaries`, and every library in `folder` that they load, directly or not.
@@ -34,8 +35,7 @@ pub(crate) fn check(
 
 /// The files in `folder` that a library's name may stand for, whichever search path the program has.
 fn named(folder: &Path, needed: &str) -> Vec<String> {
-    let entries = walkdir::WalkDir::new(folder).into_iter().filter_map(Result::ok);
-    let found = entries
-        .filter(|entry| Some(entry.file_name()) == Path::new(needed).file_name() && entry.path().is_file());
-    found.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned())).collect()
+    files::under(folder, |entry| {
+        Some(entry.file_name()) == Path::new(needed).file_name() && entry.path().is_file()
+    })
 }

@@ -3,7 +3,7 @@
 //! The agent holds a lock on the folder, and every workload has the folder's path in its environment. So
 //! if the agent is killed outright, a later one can tell exactly what was left behind.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -50,16 +50,13 @@ impl Drop for Scratch {
 /// Ends the processes and removes the folders of this user's dead agents. Returns what it did.
 pub(crate) fn clear_leftovers() -> Result<Vec<String>> {
     let mut done = Vec::new();
-    for entry in fs::read_dir(temporary_folder()?).into_iter().flatten().filter_map(Result::ok) {
-        let (path, ours) = (entry.path(), entry.file_name().to_string_lossy().starts_with(PREFIX));
+    for path in files::entries(&temporary_folder()?) {
+        let ours = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
         let abandoned = ours.then(|| os::hold_abandoned(&path)).flatten();
         if abandoned.is_some() && path.exists() {
             let ended = os::end_marked(VARIABLE, &path.to_string_lossy())?;
             done.extend((ended > 0).then(|| format!("ended {ended} of a killed run's processes")));
-            done.push(match files::remove_tree(&path) {
-                Ok(()) => format!("removed {}", path.display()),
-                Err(error) => format!("could not remove {}: {error}", path.display()),
-            });
+            done.push(files::tell_removal(&path, files::remove_tree(&path)));
         }
     }
     Ok(done)

@@ -4,7 +4,7 @@ use mitigations::{Finding, Machine};
 use study::results::{Record, Step};
 
 use crate::Error;
-use crate::cells::Bench;
+use crate::bench::Bench;
 
 /// Stops the run the first time that it needs a step. The next time, checks what it can, and goes on.
 pub(crate) fn ensure_done(bench: &mut Bench, instruction: &str) -> Result<(), Error> {

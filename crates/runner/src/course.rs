@@ -8,7 +8,7 @@ use mitigations::boot::Line;
 use study::results::Record;
 use study::{CURRENT, Config, Study};
 
-use crate::cells::Bench;
+use crate::bench::Bench;
 use crate::store::{Store, now};
 use crate::target::Place;
 use crate::{Error, Event, Listener, Request, Session, pilot, prepare, rounds, visits};

@@ -18,6 +18,26 @@ fn theirs(programs: Programs) -> impl Iterator<Item = (String, String)> {
     programs.into_iter().map(|(name, digest)| (format!("{name} on the controller"), digest))
 }
 
+/// The part of a workload that runs on the controller, with all that decides its figures and whether they count.
+fn load_of(workload: &Workload) -> Workload {
+    let Workload { name, env, warmup, run, repeat, time, timeout, metrics, parser, expect, reject, .. } =
+        workload.clone();
+    Workload {
+        name,
+        env,
+        warmup,
+        run,
+        repeat,
+        time,
+        timeout,
+        metrics,
+        parser,
+        expect,
+        reject,
+        ..Workload::default()
+    }
+}
+
 impl Session {
     /// Digests of the programs that a job runs, on either machine.
     pub(crate) fn programs(&mut self, job: &Job) -> Result<Programs, Error> {
@@ -55,12 +75,11 @@ impl Session {
     ) -> Result<T, Error> {
         let mut env = job.setting.config.env.clone();
         if let Place::Host(ssh) = &self.place {
-            env.insert(ADDRESS.to_owned(), ssh.address());
+            env.insert(ADDRESS.to_owned(), ssh.address().to_owned());
         }
-        let Workload { name, warmup, run, timeout, metrics, parser, .. } = job.workload.clone();
         let job = Job {
             setting: Setting { config: Config { env, ..Config::default() }, ..Setting::default() },
-            workload: Workload { name, warmup, run, timeout, metrics, parser, ..Workload::default() },
+            workload: load_of(&job.workload),
             dir: self.destination.dir.clone(),
         };
         let link = match self.controller.take() {

@@ -28,7 +28,7 @@ pub(crate) struct History {
     /// How often each cell has failed since the last interruption.
     pub failures: BTreeMap<Key, u32>,
     /// The attempts that no sample has followed, by configuration and workload.
-    pub attempts: BTreeMap<(String, Option<String>), u32>,
+    attempts: BTreeMap<(String, Option<String>), u32>,
     /// Steps by hand, by their instructions.
     pub steps: BTreeMap<String, Step>,
     /// The machine after the last of them.
@@ -82,6 +82,11 @@ impl History {
     /// Whether the run has stopped for a step by hand, which may change the machine.
     pub fn awaits_step(&self) -> bool {
         self.steps.values().any(|step| step.machine.is_none())
+    }
+
+    /// Whether a boot, or a workload in it, has twice ended the run without a word.
+    pub fn is_fatal(&self, config: &str, workload: Option<String>) -> bool {
+        self.attempts.get(&(config.to_owned(), workload)).is_some_and(|&attempts| attempts >= 2)
     }
 
     /// Passes `readings` on, unless one is in another unit than that metric had before.

@@ -1,7 +1,8 @@
 //! The controller's end of the line to an agent: a pipe, a guest's port or `ssh`.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,14 +13,16 @@ use std::time::{Duration, Instant};
 use agent::protocol::{AGENT_COMMAND, Request};
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Loss};
+use crate::{Error, Loss, logs};
 
 /// How often a watched agent is asked for a sign of life.
 const PULSE: Duration = Duration::from_secs(4);
 const TICK: Duration = Duration::from_millis(100);
-/// How much of a log's end is shown.
-const TAIL_BYTES: u64 = 8192;
-const TAIL_LINES: usize = 40;
+
+/// The file of this program, which is the agent too.
+pub(crate) fn own_program() -> Result<PathBuf, Error> {
+    std::env::current_exe().map_err(Error::doing("find spectax itself"))
+}
 
 pub(crate) struct Link {
     carrier: Child,
@@ -40,7 +43,7 @@ pub(crate) struct Link {
 impl Link {
     /// Starts an agent on this machine.
     pub fn local(stop: Arc<AtomicBool>) -> Result<Self, Error> {
-        let mut command = Command::new(std::env::current_exe().map_err(Error::doing("find spectax itself"))?);
+        let mut command = Command::new(own_program()?);
         Self::spawn(command.arg(AGENT_COMMAND), stop).map_err(Error::doing("start the agent"))
     }
 
@@ -147,7 +150,7 @@ impl Link {
                     .into(),
             );
         }
-        let tails = self.logs.iter().filter_map(|log| tail(log).ok()).filter(|tail| !tail.is_empty());
+        let tails = self.logs.iter().filter_map(|log| logs::tail(log).ok()).filter(|tail| !tail.is_empty());
         Error::Lost(Loss {
             what: match silent {
                 Some(time) => format!("gave no answer for {} s", time.as_secs()),
@@ -183,19 +186,4 @@ impl Drop for Link {
     fn drop(&mut self) {
         self.close();
     }
-}
-
-/// The last lines of a log.
-pub(crate) fn tail(mut log: &File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
-    log.read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    // Under emulation, QEMU lists each feature of the CPU model that it lacks.
-    let lines = Vec::from_iter(
-        text.lines()
-            .map(str::trim_end)
-            .filter(|line| !line.is_empty() && !line.contains("TCG doesn't support")),
-    );
-    Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
 }

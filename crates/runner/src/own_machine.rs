@@ -3,7 +3,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 use std::thread;
 
@@ -12,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use study::{Span, Target};
 
 use crate::reboots::Steering;
-use crate::{Destination, Error, Event, Listener, Outcome, Request, Session};
+use crate::{CANCEL, Destination, Error, Event, Listener, Outcome, Request, Session, sudo};
 
 /// What one boot's controller leaves for the next.
 #[derive(Serialize, Deserialize)]
@@ -27,32 +26,6 @@ pub struct Continuation {
     deputy: Option<Account>,
     survey: Survey,
     folder: Option<PathBuf>,
-}
-
-/// The user behind `sudo`, if there is one.
-fn sudo_user() -> Option<Account> {
-    let mut account = agent::account();
-    let name = account.env.get("SUDO_USER")?.clone();
-    account.user = account.env.get("SUDO_UID")?.parse().ok().filter(|&user| user != 0)?;
-    let ask = |program: &str, first: &str| {
-        let output = Command::new(program).args([first, "--", &name]).output().ok()?;
-        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
-    };
-    account.groups = ask("id", "-G")?.split_whitespace().filter_map(|group| group.parse().ok()).collect();
-    let home = ask("getent", "passwd").and_then(|entry| entry.split(':').nth(5).map(str::to_owned));
-    account.env.extend(home.map(|home| ("HOME".to_owned(), home)));
-    account.env.extend(["USER", "LOGNAME"].map(|variable| (variable.to_owned(), name.clone())));
-    Some(account)
-}
-
-/// Gives a file of root's to the user that root acts for.
-#[cfg_attr(not(unix), expect(unused_variables, clippy::unnecessary_wraps))]
-fn hand_over(path: &Path, account: Option<&Account>) -> std::io::Result<()> {
-    #[cfg(unix)]
-    if let Some(account) = account {
-        std::os::unix::fs::lchown(path, Some(account.user), account.groups.first().copied())?;
-    }
-    Ok(())
 }
 
 impl Session {
@@ -75,8 +48,8 @@ impl Session {
         let made = builder.prefix("spectax-").rand_bytes(16).tempdir_in(parent);
         let folder = made.map_err(Error::doing("create a folder for the run"))?.keep();
         self.link.ask::<()>(&Ask::Own(Some(folder.clone())))?;
-        self.deputy = sudo_user();
-        hand_over(&folder, self.deputy.as_ref())
+        self.deputy = sudo::user();
+        sudo::hand_over(&folder, self.deputy.as_ref())
             .map_err(Error::doing("give the run's folder to its user"))?;
         self.folder = Some(folder);
         self.equip()
@@ -88,7 +61,7 @@ impl Session {
             let out = out.canonicalize()?;
             for file in [&out, &Continuation::log_of(&out)] {
                 fs::File::options().create(true).append(true).open(file)?;
-                hand_over(file, self.deputy.as_ref())?;
+                sudo::hand_over(file, self.deputy.as_ref())?;
             }
             Ok(serde_json::to_string(&Continuation {
                 run: String::new(),
@@ -138,10 +111,8 @@ impl Continuation {
         }
         if standing.token.is_none() {
             let pause = here.target.deadline();
-            let warning = format!(
-                "a study reboots this machine again in {}; `sudo spectax restore` cancels it",
-                Span(pause)
-            );
+            let warning =
+                format!("a study reboots this machine again in {}; `{CANCEL}` cancels it", Span(pause));
             listener(Event::Warning(warning));
             thread::sleep(pause);
         }

@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use study::results::{Plan, Record, Status};
+use study::results::{Plan, Record};
 use study::{MOST_ROUNDS, Study};
 
-use crate::cells::Bench;
+use crate::bench::Bench;
 use crate::{Error, Event};
 
 /// The time that a study is fitted into, unless it says otherwise.
@@ -24,7 +24,7 @@ const MOST_PASSES: u32 = 8;
 
 /// Records the verdicts, runs the pilot, and records the plan. There is none if nothing works.
 pub(crate) fn pilot(bench: &mut Bench, began: Instant) -> Result<Option<Plan>, Error> {
-    announce(bench)?;
+    bench.record_prepared()?;
     let study = &bench.request.study;
     let budget = study.time.map_or(DEFAULT_TIME, |time| time.0);
     let mut values: BTreeMap<(usize, String), Vec<f64>> = BTreeMap::new();
@@ -72,21 +72,6 @@ pub(crate) fn pilot(bench: &mut Bench, began: Instant) -> Result<Option<Plan>, E
     plan.rounds = rounds(study, available.as_secs_f64() / plan.round_seconds, needed, alone);
     bench.store.append(&Record::Plan(plan.clone()))?;
     Ok(Some(plan))
-}
-
-/// Records the verdicts and the failures that are known before anything is measured.
-pub(crate) fn announce(bench: &mut Bench) -> Result<(), Error> {
-    for observed in &bench.prepared.observations {
-        if observed.status == Status::NotApplied && observed.config != bench.request.study.baseline() {
-            let reason = observed.reason.as_deref().unwrap_or_default();
-            (bench.listener)(Event::Note(format!("`{}` is not applied: {reason}", observed.config)));
-        }
-        bench.store.append(&Record::Observed(observed.clone()))?;
-    }
-    for failure in std::mem::take(&mut bench.prepared.failures) {
-        bench.record_failure(failure)?;
-    }
-    bench.ensure_baseline()
 }
 
 /// `fit` rounds fit into the time, and `needed` would tell `same` from a change. `alone` means that every

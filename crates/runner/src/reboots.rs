@@ -9,10 +9,10 @@ use agent::protocol::{Charge, Request as Ask, Standing, Steer, Survey, Wish};
 use mitigations::boot::Line;
 use study::Span;
 
+use crate::groups::Group;
 use crate::link::Link;
-use crate::schedule::Group;
 use crate::session::surveyed;
-use crate::target::Place;
+use crate::target::{Place, STRANGE_KEY};
 use crate::{Error, Event, Listener, Loss, Session};
 
 /// A boot that fails once or twice may have met power cuts.
@@ -61,7 +61,7 @@ impl Session {
     pub(crate) fn enter(&mut self, group: &Group, step: &str) -> Result<Duration, Error> {
         #[cfg(target_os = "linux")]
         if let Place::Guest(guest) = &mut self.place {
-            if self.unused_boot.take().is_none_or(|config| config != group.config) || !self.link.idle {
+            if guest.unused_boot.take().is_none_or(|config| config != group.config) || !self.link.idle {
                 self.link.close();
                 (self.link, self.present) = guest.boot(&group.config, Arc::clone(&self.link.stop))?;
             }
@@ -166,9 +166,7 @@ impl Session {
                 {
                     return Err(Error::Abandoned);
                 }
-                Err(Error::Lost(loss)) => {
-                    (loss.output.clone(), loss.output.contains("Host key verification failed"))
-                }
+                Err(Error::Lost(loss)) => (loss.output.clone(), loss.output.contains(STRANGE_KEY)),
                 Err(Error::Agent(why)) => (why, false),
                 Err(other) => return Err(other),
             };

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use agent::protocol::{Readiness, Request as Ask, Steer};
 use mitigations::boot::{Line, Method};
-use study::{CURRENT, Config, MOST_ROUNDS, Study};
+use study::{Config, MOST_ROUNDS, Study};
 
+use crate::groups::{self, Group};
 use crate::target::Place;
 use crate::{Error, FEWEST_ROUNDS, Session};
 
@@ -15,48 +16,6 @@ const AROUND_A_BOOT: f64 = 20.0;
 const USUAL_BOOT: f64 = 60.0;
 /// To fit a time, optional configurations are left out before the rounds fall below this.
 const ENOUGH_ROUNDS: u32 = 3;
-
-/// Configurations that share a boot.
-#[derive(Clone, Debug)]
-pub(crate) struct Group {
-    /// Their requests for it.
-    pub config: Config,
-    /// A real machine's whole command line for it.
-    pub line: Line,
-    /// Their indices in the study.
-    pub members: Vec<usize>,
-}
-
-/// What a configuration asks of the kernel; `None` to keep the owner's mitigations.
-pub(crate) fn request(config: &Config) -> Option<Line> {
-    (config.name != CURRENT).then(|| Line::of(config.boot.as_deref().unwrap_or_default()))
-}
-
-/// The baseline's group is the first, and the rest follow the study's order.
-pub(crate) fn groups(study: &Study, owner: &Line) -> Vec<Group> {
-    let mut order = Vec::from_iter(study.configs.iter().enumerate());
-    order.sort_by_key(|(_, config)| config.name != study.baseline());
-    let mut groups: Vec<Group> = Vec::new();
-    for (index, config) in order {
-        let (line, part) = (owner.for_test(request(config).as_ref()), config.boot_part());
-        let beyond_line = |config: &Config| Config { boot: None, ..config.clone() };
-        // A copy of a configuration is a control, and controls the noise between boots only with a boot of its own.
-        let is_copy =
-            |other: &Config| other.runs_like(config) && other.builds_like(config) && config.name != CURRENT;
-        let fits = |group: &&mut Group| {
-            let mut members = group.members.iter().map(|&member| &study.configs[member]);
-            let same_boot = group.line == line && beyond_line(&group.config) == beyond_line(&part);
-            members.all(|other| {
-                other.manual == config.manual && (!study.boots() || same_boot && !is_copy(other))
-            })
-        };
-        match groups.iter_mut().find(fits) {
-            Some(group) => group.members.push(index),
-            None => groups.push(Group { config: part, line, members: vec![index] }),
-        }
-    }
-    groups
-}
 
 /// The boots of a study, as far as they can be known beforehand.
 #[derive(Debug)]
@@ -91,12 +50,7 @@ pub(crate) fn rounds(study: &Study, seconds: f64) -> u32 {
 impl Session {
     /// The schedule of `study`, without the configurations for which `dropped` holds.
     pub fn schedule(&mut self, study: &Study, dropped: &dyn Fn(&Config) -> bool) -> Result<Schedule, Error> {
-        let free = |seconds| Readiness {
-            obstacle: None,
-            method: None,
-            warnings: Vec::new(),
-            boot_seconds: Some(seconds),
-        };
+        let free = |seconds| Readiness { boot_seconds: Some(seconds), ..Readiness::default() };
         let ready = match &self.place {
             _ if !study.boots() => free(0.0),
             #[cfg(target_os = "linux")]
@@ -116,7 +70,7 @@ impl Session {
                 }
             }
         };
-        let mut groups = groups(study, &Line::of(&self.survey.booted.line));
+        let mut groups = groups::of(study, &Line::of(&self.survey.booted.line));
         groups.iter_mut().for_each(|group| group.members.retain(|&member| !dropped(&study.configs[member])));
         groups.retain(|group| !group.members.is_empty());
         Ok(fit(study, groups, ready))
@@ -166,29 +120,7 @@ fn fit(study: &Study, mut groups: Vec<Group>, ready: Readiness) -> Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn study(configs: &[(&str, &str)]) -> Study {
-        let config = |(name, line): &(&str, &str)| Config {
-            boot: (*name != CURRENT).then(|| (*line).to_owned()),
-            optional: name.starts_with('?'),
-            ..Config::named(name)
-        };
-        Study { configs: configs.iter().map(config).collect(), ..Study::default() }
-    }
-
-    fn members(study: &Study, owner: &str) -> Vec<Vec<usize>> {
-        groups(study, &Line::of(owner)).into_iter().map(|group| group.members).collect()
-    }
-
-    #[test]
-    fn configurations_share_a_boot_unless_one_is_a_control() {
-        let mut study = study(&[("a", ""), ("b", "nosmt"), ("a-again", ""), ("a-tuned", ""), (CURRENT, "")]);
-        study.configs[3].env.insert("X".into(), "1".into());
-        assert_eq!(members(&study, "ro"), [vec![0, 3, 4], vec![1], vec![2]]);
-        assert_eq!(members(&study, "ro pti=on"), [vec![0, 3], vec![1], vec![2], vec![4]]);
-        study.baseline = Some("b".into());
-        assert_eq!(members(&study, "ro")[0], [1]);
-    }
+    use crate::groups::tests::study;
 
     #[test]
     fn a_time_is_met_by_fewer_rounds_and_then_by_fewer_choices() {
@@ -197,9 +129,8 @@ mod tests {
                 time: time.parse().ok(),
                 ..study(&[("a", ""), ("?b", "nopti"), ("?c", "nosmt"), ("?d", "x")])
             };
-            let ready =
-                Readiness { obstacle: None, method: None, warnings: Vec::new(), boot_seconds: Some(60.0) };
-            let schedule = fit(&study, groups(&study, &Line::default()), ready);
+            let ready = Readiness { boot_seconds: Some(60.0), ..Readiness::default() };
+            let schedule = fit(&study, groups::of(&study, &Line::default()), ready);
             (schedule.rounds, schedule.boots, schedule.time.as_secs() / 60, schedule.unfit.join(" "))
         };
         assert_eq!(fitted(""), (6, 24, 24, String::new()));

@@ -1,15 +1,12 @@
 //! A connection to the measured machine, wherever that is.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use agent::protocol::{Account, Request as Ask, Survey};
+use agent::protocol::{Account, Built, Fault, Job, Request as Ask, Seen, Setting, Survey};
 use mitigations::Readings;
-use mitigations::compiler::Family;
-use mitigations::process::Control;
-use study::presets::Facts;
 use study::{Config, Study, TargetKind, Workload};
 
 use crate::link::Link;
@@ -35,9 +32,6 @@ pub struct Session {
     /// Who runs the workloads, if the agent is root only on that user's behalf.
     pub(crate) deputy: Option<Account>,
     pub(crate) steering: Option<Steering>,
-    /// What the guest was booted with, as long as no round has used that boot.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-    pub(crate) unused_boot: Option<Config>,
     /// The agent for commands that run on the controller.
     pub(crate) controller: Option<Link>,
     compilers: BTreeMap<Option<String>, Result<String, String>>,
@@ -53,12 +47,9 @@ impl Session {
     /// Starts an agent, and looks at the machine. A guest boots as the baseline of `study` asks.
     pub fn open(
         destination: &Destination,
-        study: Option<&Study>,
+        #[cfg_attr(not(target_os = "linux"), expect(unused_variables))] study: Option<&Study>,
         stop: Arc<AtomicBool>,
     ) -> Result<Self, Error> {
-        let baseline =
-            study.and_then(|study| study.configs.iter().find(|config| config.name == study.baseline()));
-        let first = baseline.map(Config::boot_part).unwrap_or_default();
         let (place, (link, survey)) = match (&destination.remote, destination.target.kind) {
             (Some(remote), _) => {
                 let ssh = Ssh::open(destination, remote)?;
@@ -70,12 +61,7 @@ impl Session {
             }
             #[cfg(target_os = "linux")]
             (None, TargetKind::Qemu) => {
-                let mut guest = crate::target::Guest::new(destination)?;
-                study
-                    .iter()
-                    .flat_map(|study| &study.configs)
-                    .try_for_each(|config| guest.kernel(config).map(drop))?;
-                let reached = guest.boot(&first, stop)?;
+                let (guest, reached) = crate::target::Guest::open(destination, study, stop)?;
                 (Place::Guest(Box::new(guest)), reached)
             }
             (None, TargetKind::Local) => (Place::Here, surveyed(Link::local(stop)?)?),
@@ -92,7 +78,6 @@ impl Session {
             folder: None,
             deputy: None,
             steering: None,
-            unused_boot: Some(first),
             controller: None,
             compilers: BTreeMap::new(),
         };
@@ -154,6 +139,16 @@ impl Session {
         Ok(self.compilers[&cc].clone())
     }
 
+    /// Applies a configuration, and tells what came of it.
+    pub(crate) fn observe(&mut self, setting: &Setting) -> Result<Seen, Error> {
+        self.link.ask(&Ask::Observe(Box::new(setting.clone())))
+    }
+
+    /// Builds a job's workload, unless its toolchain already has.
+    pub(crate) fn build(&mut self, job: &Job) -> Result<Result<Built, Fault>, Error> {
+        self.link.ask(&Ask::Build(Box::new(job.clone())))
+    }
+
     /// The machine, as it was when the session opened.
     pub fn machine(&self) -> &mitigations::Machine {
         &self.survey.machine
@@ -162,31 +157,6 @@ impl Session {
     /// Whether the machine is a guest of ours, which anything may be done to.
     pub fn is_guest(&self) -> bool {
         self.destination.target.kind == TargetKind::Qemu
-    }
-
-    /// What presets need to know of the machine, and of a `source` tree if one is given.
-    pub fn facts(&mut self, source: Option<&Path>) -> Result<Facts, Error> {
-        let mut clang = None;
-        // Debian and Ubuntu may have it only under a name with its version.
-        let names = std::iter::once("clang".to_owned())
-            .chain((14..=30).rev().map(|version| format!("clang-{version}")));
-        for name in names.filter(|_| source.is_some()) {
-            if self.compiler(Some(&name))?.is_ok() {
-                clang = Some(name);
-                break;
-            }
-        }
-        Ok(Facts {
-            machine: self.survey.machine.clone(),
-            booted: self.survey.booted.clone(),
-            guest: self.is_guest(),
-            compiler: self.compiler(None)?.ok().and_then(|signature| Family::of(&signature)),
-            stibp: self.survey.process[&Control::Stibp].fixed.is_none(),
-            clang,
-            bssl_speed: source.is_some_and(|tree| {
-                ["tool", "src/tool"].iter().any(|tool| tree.join(tool).join("speed.cc").exists())
-            }),
-        })
     }
 }
 

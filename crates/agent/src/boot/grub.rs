@@ -53,9 +53,8 @@ impl Request {
         let image = running
             .value("BOOT_IMAGE")
             .with_context(|| format!("GRUB did not start this kernel; {KEXEC}"))?;
-        let bls =
-            fs::read_dir("/boot/loader/entries").into_iter().flatten().filter(|_| config.contains("blscfg"));
-        let mut bls = bls.filter_map(|entry| fs::read_to_string(entry.ok()?.path()).ok());
+        let bls = files::entries("/boot/loader/entries".as_ref()).filter(|_| config.contains("blscfg"));
+        let mut bls = bls.filter_map(|entry| fs::read_to_string(entry).ok());
         let commands =
             bls.find_map(|entry| from_bls(&entry, image, line)).or_else(|| from_menu(&config, image, line));
         let commands =

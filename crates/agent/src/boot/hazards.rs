@@ -2,19 +2,19 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mitigations::boot::Method;
+
+use crate::files;
 
 /// `root` is where the machine's files begin.
 pub(super) fn warnings(root: &Path, method: Option<Method>) -> Vec<String> {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
-    let each = |folder: &str| {
-        fs::read_dir(root.join(folder)).into_iter().flatten().flatten().map(|entry| entry.path())
-    };
+    let each = |folder: &str| files::entries(&root.join(folder));
     let mut warnings = Vec::new();
     // A mouse has a battery too, with the scope "Device".
-    let drains = |supply: std::path::PathBuf| {
+    let drains = |supply: PathBuf| {
         read(&supply.join("status")).trim() == "Discharging" && read(&supply.join("scope")).trim() != "Device"
     };
     if each("sys/class/power_supply").any(drains) {
@@ -50,7 +50,7 @@ pub(super) fn warnings(root: &Path, method: Option<Method>) -> Vec<String> {
     }
     let booted =
         read(&root.join("proc/stat")).lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok());
-    let is_new = |file: &std::path::PathBuf| {
+    let is_new = |file: &PathBuf| {
         let is_kernel = file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("vmlinuz"));
         is_kernel
             && file

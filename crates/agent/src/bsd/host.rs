@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use mitigations::Machine;
 use mitigations::boot::Booted;
+use study::results::Conditions;
 
 use super::{SYSTEM, sysctl};
 use crate::cpuid;
 use crate::platform::Platform;
-use crate::protocol::Counters;
 
 pub(super) struct Host;
 
@@ -72,7 +72,7 @@ impl Platform for Host {
         Booted { id: boot_id(), ..Booted::default() }
     }
 
-    fn counters(&self) -> Counters {
+    fn counters(&self) -> Conditions {
         let mut load = 0.0;
         // SAFETY: it is asked for one number, and given room for one.
         unsafe { libc::getloadavg(&raw mut load, 1) };
@@ -81,11 +81,11 @@ impl Platform for Host {
         let ticks = Vec::from_iter(ticks.split(' ').filter_map(|word| word.parse::<f64>().ok()));
         let share = ticks.iter().take(3).sum::<f64>() / ticks.iter().sum::<f64>().max(1.0);
         let up = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-        Counters {
+        Conditions {
             load,
             own: cpu_seconds(libc::RUSAGE_SELF) + cpu_seconds(libc::RUSAGE_CHILDREN),
             busy: share * (up.tv_sec as f64 + up.tv_nsec as f64 / 1e9) * number("hw.ncpu").unwrap_or(1.0),
-            ..Counters::default()
+            ..Conditions::default()
         }
     }
 

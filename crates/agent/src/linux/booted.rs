@@ -23,10 +23,8 @@ impl Host {
     }
 
     pub fn booted(&self) -> Booted {
-        let mut cpuinfo = File::open(self.path("proc/cpuinfo"))
-            .into_iter()
-            .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
-        let all = cpuinfo.find(|line| line.starts_with("flags")).unwrap_or_default();
+        let cpu = self.first_cpu();
+        let all = cpu.lines().find(|line| line.starts_with("flags")).unwrap_or_default();
         let mut flags = Vec::from_iter(all.split(' ').filter(|flag| FLAGS.contains(flag)).map(str::to_owned));
         let none: libc::c_ulong = 0;
         // SAFETY: the call takes only integers.

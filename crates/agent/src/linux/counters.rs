@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use study::results::Conditions;
+
 use super::host::{CPUS, Host};
-use crate::protocol::Counters;
 
 impl Host {
-    pub fn counters(&self) -> Counters {
+    pub fn counters(&self) -> Conditions {
         let governors: BTreeSet<String> = self
             .online()
             .iter()
@@ -15,7 +16,7 @@ impl Host {
         let boost = || self.read(&format!("{CPUS}/cpufreq/boost")).map(|on| on == "1");
         let stat = self.read("proc/stat").unwrap_or_default();
         let own = self.read("proc/self/stat").unwrap_or_default();
-        Counters {
+        Conditions {
             governor: (!governors.is_empty()).then(|| Vec::from_iter(governors).join(", ")),
             turbo: self.read(&format!("{CPUS}/intel_pstate/no_turbo")).map(|off| off == "0").or_else(boost),
             load: self
@@ -27,6 +28,7 @@ impl Host {
             // User, nice and system time. Interrupts are left out, since a workload causes them too.
             busy: seconds(&stat, &[1, 2, 3]),
             steal: seconds(&stat, &[8]),
+            ..Conditions::default()
         }
     }
 }

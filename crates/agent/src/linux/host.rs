@@ -10,7 +10,6 @@ use mitigations::{Machine, Smt};
 pub(super) const CPUS: &str = "sys/devices/system/cpu";
 
 /// A machine's file tree.
-#[derive(Clone)]
 pub(crate) struct Host {
     root: PathBuf,
     /// What cannot change without a boot, and is slow to read.
@@ -68,6 +67,13 @@ impl Host {
         machine
     }
 
+    /// The first paragraph of `/proc/cpuinfo`. The whole file is slow to produce on a large machine.
+    pub(super) fn first_cpu(&self) -> String {
+        let lines =
+            File::open(self.path("proc/cpuinfo")).into_iter().flat_map(|file| BufReader::new(file).lines());
+        Vec::from_iter(lines.map_while(Result::ok).take_while(|line| !line.is_empty())).join("\n")
+    }
+
     fn describe(&self) -> Machine {
         let names = rustix::system::uname();
         let text = |name: &std::ffi::CStr| Some(name.to_string_lossy().into_owned());
@@ -79,12 +85,7 @@ impl Host {
             kernel: text(names.release()),
             ..Machine::default()
         };
-        // The first CPU's paragraph is enough, and the whole file is slow to produce on a large machine.
-        let lines =
-            File::open(self.path("proc/cpuinfo")).into_iter().flat_map(|file| BufReader::new(file).lines());
-        machine.read_cpuinfo(
-            &lines.map_while(Result::ok).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"),
-        );
+        machine.read_cpuinfo(&self.first_cpu());
         self.find_hypervisor(&mut machine);
         if machine.hypervisor.is_none() && self.read("sys/hypervisor/type").as_deref() == Some("xen") {
             machine.hypervisor = Some("Xen".to_owned());

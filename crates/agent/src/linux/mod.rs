@@ -3,8 +3,8 @@
 mod booted;
 mod counters;
 mod host;
+mod platform;
 mod process;
-mod switches;
 mod table;
 
 pub(crate) use host::Host;

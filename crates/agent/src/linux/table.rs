@@ -5,6 +5,7 @@ use std::{fs, io};
 use rustix::process::{self, Pid};
 
 use super::process::process_environment;
+use crate::files;
 
 /// Has processes that lose their parent come to this one, or no longer.
 pub(crate) fn reap_orphans(on: bool) -> io::Result<()> {
@@ -25,8 +26,8 @@ pub(crate) fn marked(variable: &str, value: &str) -> Vec<Pid> {
 }
 
 fn all_processes() -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().filter_map(Result::ok);
-    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+    files::entries("/proc".as_ref())
+        .filter_map(|entry| Pid::from_raw(entry.file_name()?.to_str()?.parse().ok()?))
 }
 
 fn parent_of(pid: Pid) -> Option<Pid> {

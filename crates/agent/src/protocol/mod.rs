@@ -11,6 +11,7 @@ use mitigations::boot::Booted;
 use mitigations::compiler::Mark;
 use mitigations::process::{Control, Effect};
 use mitigations::{Machine, Readings};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use study::results::Programs;
 use study::{Config, Workload};
@@ -66,7 +67,8 @@ pub enum Request {
     Host(Box<Job>),
     /// The load has ended. Answer: `Option<Measured>`.
     Unhost,
-    /// Reads what may disturb a measurement. Answer: [`Counters`].
+    /// Reads what may disturb a measurement. Answer: `Conditions` of no round, with CPU seconds since some
+    /// fixed time.
     Counters,
     /// Undoes this agent's changes, and whatever dead ones left. Answer: `Vec<String>`, what was undone.
     Restore,
@@ -218,19 +220,7 @@ pub struct Measured {
     pub programs: Programs,
 }
 
-/// Settings as they are now, and CPU seconds since some fixed time.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Counters {
-    /// The frequency governors in use.
-    pub governor: Option<String>,
-    /// Whether turbo is allowed.
-    pub turbo: Option<bool>,
-    /// The load average over a minute.
-    pub load: f64,
-    /// Used by the agent and all that it started.
-    pub own: f64,
-    /// Used by the whole machine.
-    pub busy: f64,
-    /// Withheld by the hypervisor.
-    pub steal: f64,
+/// Reads the line that answers a request.
+pub(crate) fn read_answer<T: DeserializeOwned>(line: &str) -> anyhow::Result<T> {
+    serde_json::from_str::<Result<T, String>>(line)?.map_err(anyhow::Error::msg)
 }

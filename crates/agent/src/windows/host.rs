@@ -5,6 +5,7 @@ use std::ptr;
 
 use mitigations::boot::Booted;
 use mitigations::{Machine, System, VENDOR, windows};
+use study::results::Conditions;
 use windows_registry::LOCAL_MACHINE;
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::SystemInformation::{
@@ -17,7 +18,6 @@ use windows_sys::Win32::System::Threading::{
 use super::{check, children, kernel};
 use crate::cpuid;
 use crate::platform::Platform;
-use crate::protocol::Counters;
 
 const PROCESSOR: &str = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0";
 const FIRMWARE: &str = r"HARDWARE\DESCRIPTION\System\BIOS";
@@ -96,7 +96,7 @@ impl Platform for Host {
         Booted { id: kernel::boot_id(), ..Booted::default() }
     }
 
-    fn counters(&self) -> Counters {
+    fn counters(&self) -> Conditions {
         let [mut idle, mut kernel, mut user, mut own_kernel, mut own_user, mut start, mut end] =
             [FILETIME::default(); 7];
         // SAFETY: each call writes only the times that it is given.
@@ -110,11 +110,11 @@ impl Platform for Host {
                 &raw mut own_user,
             );
         }
-        Counters {
+        Conditions {
             own: seconds(own_kernel) + seconds(own_user) + children::seconds(),
             // The kernel's time includes the idle time.
             busy: seconds(kernel) + seconds(user) - seconds(idle),
-            ..Counters::default()
+            ..Conditions::default()
         }
     }
 

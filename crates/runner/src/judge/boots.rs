@@ -8,7 +8,7 @@ use mitigations::boot::{self, Line};
 use study::{Config, Study};
 
 use super::Finding;
-use crate::schedule::request;
+use crate::groups::request;
 
 /// Checks the requests of `config` for its boot, `present`, on a machine whose own boot is `home`.
 pub(crate) fn findings(config: &Config, present: &Survey, home: &Survey) -> Vec<Finding> {

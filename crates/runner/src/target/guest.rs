@@ -15,7 +15,7 @@ use agent::guest::{DISK, INIT, SCRATCH, SHARE_TAG, Setup};
 use agent::protocol::{Account, Request as Ask, Survey};
 use mitigations::boot::Line;
 use rustix::process::Signal;
-use study::{Accel, Config};
+use study::{Accel, Config, Study};
 
 use super::Destination;
 use super::kernel::Kernel;
@@ -42,6 +42,8 @@ pub(crate) struct Guest {
     disk: File,
     kernels: BTreeMap<PathBuf, Kernel>,
     daemon: Option<Daemon>,
+    /// What it was booted with, as long as no round has used that boot.
+    pub unused_boot: Option<Config>,
     /// How long the last boot took.
     pub boot_time: Option<Duration>,
 }
@@ -52,7 +54,25 @@ fn shared(file: &File) -> String {
 }
 
 impl Guest {
-    pub fn new(destination: &Destination) -> Result<Self, Error> {
+    /// Makes every kernel of `study` ready, and boots as its baseline asks.
+    pub fn open(
+        destination: &Destination,
+        study: Option<&Study>,
+        stop: Arc<AtomicBool>,
+    ) -> Result<(Self, (Link, Survey)), Error> {
+        let mut guest = Self::new(destination)?;
+        study
+            .iter()
+            .flat_map(|study| &study.configs)
+            .try_for_each(|config| guest.kernel(config).map(drop))?;
+        let baseline =
+            study.and_then(|study| study.configs.iter().find(|config| config.name == study.baseline()));
+        let first = baseline.map(Config::boot_part).unwrap_or_default();
+        let reached = guest.boot(&first, stop)?;
+        Ok((Self { unused_boot: Some(first), ..guest }, reached))
+    }
+
+    fn new(destination: &Destination) -> Result<Self, Error> {
         if !cfg!(target_arch = "x86_64") {
             return Err(Error::Target("guests need an x86-64 host, whose programs they run".into()));
         }
@@ -65,15 +85,24 @@ impl Guest {
         );
         account.env.remove("XDG_RUNTIME_DIR");
         let (destination, disk) = (destination.clone(), scratch_disk()?);
-        Ok(Self { destination, qemu, account, disk, kernels: BTreeMap::new(), daemon: None, boot_time: None })
+        Ok(Self {
+            destination,
+            qemu,
+            account,
+            disk,
+            kernels: BTreeMap::new(),
+            daemon: None,
+            unused_boot: None,
+            boot_time: None,
+        })
     }
 
-    pub fn is_emulated(&self) -> bool {
+    fn is_emulated(&self) -> bool {
         self.destination.target.accel == Some(Accel::Tcg)
     }
 
     /// The kernel that `config` runs, made ready.
-    pub fn kernel(&mut self, config: &Config) -> Result<PathBuf, Error> {
+    fn kernel(&mut self, config: &Config) -> Result<PathBuf, Error> {
         let named = config.kernel.as_ref().or(self.destination.target.kernel.as_ref());
         let image = named.map_or_else(Kernel::running, |path| Ok(self.destination.path(path)))?;
         if let Entry::Vacant(entry) = self.kernels.entry(image.clone()) {

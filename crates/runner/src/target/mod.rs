@@ -3,6 +3,8 @@
 mod files;
 #[cfg(target_os = "linux")]
 mod guest;
+#[cfg(target_os = "linux")]
+mod initramfs;
 mod inventory;
 #[cfg(target_os = "linux")]
 mod kernel;
@@ -17,7 +19,7 @@ use study::{Target, TargetKind};
 
 #[cfg(target_os = "linux")]
 pub(crate) use guest::Guest;
-pub(crate) use ssh::{Remote, SSH_FAILED, Ssh};
+pub(crate) use ssh::{Remote, SSH_FAILED, STRANGE_KEY, Ssh};
 
 use crate::Error;
 

@@ -1,5 +1,6 @@
 //! Another machine, through the user's own OpenSSH. Nothing here loosens its checks, and nothing ever prompts.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
 use std::path::{Path, PathBuf};
@@ -11,13 +12,15 @@ use std::time::Duration;
 use agent::protocol::{AGENT_COMMAND, Account};
 
 use super::{Destination, files};
-use crate::Error;
 use crate::link::{self, Link};
+use crate::{Error, logs};
 
 /// Unlike `/tmp`, it lasts through a boot.
 const DEFAULT_DIR: &str = "/var/tmp";
 /// The exit status of `ssh` when the fault is its own, and not the command's.
 pub(crate) const SSH_FAILED: i32 = 255;
+/// What `ssh` says of a host whose key it does not know.
+pub(crate) const STRANGE_KEY: &str = "Host key verification failed";
 const SILENCE: Duration = Duration::from_secs(60);
 
 /// A host, and how `ssh` finds it.
@@ -43,6 +46,7 @@ pub(crate) struct Ssh {
     name: String,
     /// Whether to leave a shared connection alone, as one that a reboot has cut would hang.
     pub unshared: bool,
+    address: OnceCell<String>,
 }
 
 fn quoted(word: &str) -> String {
@@ -52,8 +56,11 @@ fn quoted(word: &str) -> String {
 impl Ssh {
     /// Sends the agent.
     pub fn open(destination: &Destination, remote: &Remote) -> Result<Self, Error> {
-        let own = || std::env::current_exe().map_err(Error::doing("find spectax itself"));
-        let agent = destination.target.agent.as_ref().map_or_else(own, |path| Ok(destination.path(path)))?;
+        let agent = destination
+            .target
+            .agent
+            .as_ref()
+            .map_or_else(link::own_program, |path| Ok(destination.path(path)))?;
         let mut magic = [0; 2];
         let read = File::open(&agent).and_then(|mut file| file.read_exact(&mut magic));
         read.map_err(Error::doing(&format!("read the agent {}", agent.display())))?;
@@ -63,6 +70,7 @@ impl Ssh {
             windows: &magic == b"MZ",
             name: format!("spectax-{:016x}", rand::random::<u64>()),
             unshared: false,
+            address: OnceCell::new(),
         };
         let sent = ssh.send("the agent", |archive| {
             let mut append = |path: String, kind, mode, size, content: &mut dyn Read| {
@@ -117,16 +125,13 @@ impl Ssh {
         let why = match written {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => error.to_string(),
             _ if status.success() => return Ok(()),
-            _ => link::tail(&log).unwrap_or_default(),
+            _ => logs::tail(&log).unwrap_or_default(),
         };
         if status.code() != Some(SSH_FAILED) {
             self.remove();
         }
-        let hint = if why.contains("Host key verification failed") {
-            "; connect once with ssh, to check the host's key"
-        } else {
-            ""
-        };
+        let hint =
+            if why.contains(STRANGE_KEY) { "; connect once with ssh, to check the host's key" } else { "" };
         Err(Error::Target(format!("cannot send {what} to {}: {why}{hint}", self.remote.name)))
     }
 
@@ -169,17 +174,17 @@ impl Ssh {
     }
 
     /// The name or address that `ssh` connects to, for a load that comes from the controller.
-    pub fn address(&self) -> String {
-        let mut command = self.options();
-        let settings = command
-            .args(["-G", "--", &self.remote.address])
-            .output()
-            .map(|output| output.stdout)
-            .unwrap_or_default();
-        let found = String::from_utf8_lossy(&settings)
-            .lines()
-            .find_map(|line| line.strip_prefix("hostname ").map(str::to_owned));
-        found.unwrap_or_else(|| self.remote.address.clone())
+    pub fn address(&self) -> &str {
+        self.address.get_or_init(|| {
+            let asked = self.options().args(["-G", "--", &self.remote.address]).output();
+            let settings = asked.map(|output| output.stdout).unwrap_or_default();
+            let settings = String::from_utf8_lossy(&settings);
+            settings
+                .lines()
+                .find_map(|line| line.strip_prefix("hostname "))
+                .unwrap_or(&self.remote.address)
+                .to_owned()
+        })
     }
 
     fn dir(&self) -> &str {

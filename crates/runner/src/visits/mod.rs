@@ -4,6 +4,7 @@
 //! for each: the first round judges, in the study's order. All that a visit needs to know of earlier ones is in the
 //! results file, since the controller may have been rebooted too.
 
+mod losses;
 mod visit;
 
 use std::time::Duration;
@@ -11,24 +12,24 @@ use std::time::Duration;
 use mitigations::boot::Line;
 use rand::seq::SliceRandom;
 use study::Span;
-use study::results::{Conditions, Plan, Record};
+use study::results::{Plan, Record};
 
-use self::visit::{cells, visit_with_retries};
-use crate::cells::Bench;
+use self::losses::visit_with_retries;
+use self::visit::cells;
+use crate::bench::Bench;
 use crate::schedule::{self, Schedule};
-use crate::{Error, Event, by_hand, pilot, rounds};
+use crate::{Error, by_hand, conditions, groups, rounds};
 
 pub(crate) fn run(bench: &mut Bench, schedule: &Schedule) -> Result<(), Error> {
     let study = &bench.request.study;
-    let (stages, groups) =
-        (study.stages(), schedule::groups(study, &Line::of(&bench.session.survey.booted.line)));
+    let (stages, groups) = (study.stages(), groups::of(study, &Line::of(&bench.session.survey.booted.line)));
     let parts = u32::try_from(stages.len()).unwrap_or(1);
     if bench.store.history.plan.is_none() {
         for config in study.configs.iter().filter(|config| schedule.unfit.contains(&config.name)) {
             let why = format!("its boots do not fit into {}", study.time.unwrap_or(Span(Duration::ZERO)));
             bench.prepared.drop_out(config, why);
         }
-        pilot::announce(bench)?;
+        bench.record_prepared()?;
         let rounds = schedule.rounds.saturating_mul(parts);
         replan(bench, |plan| {
             (plan.rounds, plan.round_seconds) = (rounds, schedule.time.as_secs_f64() / f64::from(rounds))
@@ -61,11 +62,8 @@ pub(crate) fn run(bench: &mut Bench, schedule: &Schedule) -> Result<(), Error> {
             order.shuffle(&mut rounds::random(bench, round));
         }
         for (step, &(number, group)) in order.iter().enumerate() {
-            let done = (f64::from(round - 1) + step as f64 / order.len() as f64) / f64::from(rounds);
             let pace = bench.store.history.plan.as_ref().map_or(0.0, |plan| plan.round_seconds);
-            let left =
-                Duration::try_from_secs_f64((1.0 - done) * f64::from(rounds) * pace).unwrap_or_default();
-            (bench.listener)(Event::Measuring { round, rounds, done, left });
+            bench.tell_progress((round, rounds), (step, order.len()), pace);
             visit_with_retries(bench, group, round, &format!("{round}-{number}"), schedule)?;
         }
         close(bench, round, parts)?;
@@ -105,16 +103,7 @@ fn close(bench: &mut Bench, round: u32, parts: u32) -> Result<(), Error> {
             }
         })?;
     }
-    let mut sum = Conditions { round, ..Conditions::default() };
-    for part in visits.into_iter().map(|visit| visit.conditions) {
-        sum = Conditions {
-            seconds: sum.seconds + part.seconds,
-            load: sum.load.max(part.load),
-            own: sum.own + part.own,
-            busy: sum.busy + part.busy,
-            steal: sum.steal + part.steal,
-            ..part
-        };
-    }
-    bench.store.append(&Record::Round(sum))
+    bench
+        .store
+        .append(&Record::Round(conditions::sum(round, visits.into_iter().map(|visit| visit.conditions))))
 }

@@ -1,22 +1,23 @@
-//! One visit: a boot entered, its configurations judged and measured, and a machine that is lost on the way.
+//! One visit: a boot entered, and its configurations judged and measured.
 
 use std::time::{Duration, Instant};
 
-use agent::protocol::{Built, Counters, Fault, Request as Ask, Seen};
+use agent::protocol::{Fault, Request as Ask};
 use study::Config;
-use study::results::{Record, Status, Visit};
+use study::results::{Record, Visit};
 
 use super::replan;
-use crate::cells::{Bench, failure};
+use crate::bench::Bench;
+use crate::cells::failure;
+use crate::conditions::Meter;
+use crate::groups::Group;
 use crate::judge::{self, Finding};
-use crate::schedule::{Group, Schedule};
+use crate::schedule::Schedule;
 use crate::target::Place;
-use crate::{Error, Event, Loss, by_hand, rounds};
+use crate::{Error, Event, by_hand, rounds};
 
 /// A run that is longer than this hides a cold start, and is too dear to repeat.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(30);
-/// The run stops if a real machine is lost more often than this in one visit.
-const MOST_LOSSES: usize = 5;
 
 /// The cells of a group that are still being measured.
 pub(super) fn cells(bench: &Bench, group: &Group) -> Vec<usize> {
@@ -28,88 +29,8 @@ pub(super) fn cells(bench: &Bench, group: &Group) -> Vec<usize> {
         .collect()
 }
 
-/// A guest that dies is a failure at once. A real machine may have lost its power, so a workload is blamed only if it
-/// is lost twice under that one.
-pub(super) fn visit_with_retries(
-    bench: &mut Bench,
-    group: &Group,
-    round: u32,
-    step: &str,
-    schedule: &Schedule,
-) -> Result<(), Error> {
-    let mut losses = Vec::new();
-    loop {
-        let visited = |index: usize| {
-            let name = &bench.prepared.cells[index].config().name;
-            bench.store.history.visits.iter().any(|visit| visit.configs.contains(name))
-        };
-        if cells(bench, group).into_iter().all(visited) {
-            return Ok(());
-        }
-        let config = bench.request.study.configs[group.members[0]].name.clone();
-        if is_fatal(bench, &config, None) {
-            let what = "could not be reached in this boot, twice".to_owned();
-            return give_up(bench, group, round, None, &Loss { what, ..Loss::default() });
-        }
-        let mut running = None;
-        let loss = match visit(bench, group, round, (step, schedule), &mut running) {
-            Err(Error::Lost(loss)) if bench.request.study.boots() => loss,
-            Err(Error::Abandoned) => {
-                return bench
-                    .store
-                    .append(&Record::Attempt { config, workload: None })
-                    .and(Err(Error::Abandoned));
-            }
-            outcome => return outcome,
-        };
-        // A machine that still answers has refused the boot itself.
-        let certain = bench.session.is_guest() || bench.session.link.idle;
-        if !certain && (running.is_none() || !losses.contains(&running)) {
-            losses.push(running);
-            if bench.session.steering.is_none() || losses.len() > MOST_LOSSES {
-                return Err(Error::Unreachable(format!("the machine {loss}")));
-            }
-            (bench.listener)(Event::Note(format!("the machine {}; waiting for it", loss.what)));
-            continue;
-        }
-        give_up(bench, group, round, running, &loss)?;
-        if running.is_none() {
-            return Ok(());
-        }
-    }
-}
-
-/// Whether a boot, or a workload in it, has twice ended the run without a word.
-fn is_fatal(bench: &Bench, config: &str, workload: Option<String>) -> bool {
-    bench.store.history.attempts.get(&(config.to_owned(), workload)).is_some_and(|&attempts| attempts >= 2)
-}
-
-/// Blames the cell that was running when the machine was lost, or else the boot.
-fn give_up(
-    bench: &mut Bench,
-    group: &Group,
-    round: u32,
-    running: Option<usize>,
-    loss: &Loss,
-) -> Result<(), Error> {
-    let who = if bench.session.is_guest() { "the guest" } else { "the machine" };
-    let what = if loss.output.contains("Kernel panic") { "panicked" } else { &loss.what };
-    let message = format!("{who} {what}");
-    for index in running.map_or_else(|| cells(bench, group), |index| vec![index]) {
-        let cell = &mut bench.prepared.cells[index];
-        let fault = Fault { message: message.clone(), output: loss.output.clone(), hung: loss.hung };
-        let (failed, name) = (failure(&cell.job, Some(round), fault), cell.config().name.clone());
-        cell.live &= running.is_none();
-        bench.record_failure(failed)?;
-        if !bench.store.history.observations.contains_key(&name) {
-            bench.withdraw(index, format!("it did not boot: {message}"))?;
-        }
-    }
-    Ok(())
-}
-
 /// `running` holds the cell that is being measured, if any is.
-fn visit(
+pub(super) fn visit(
     bench: &mut Bench,
     group: &Group,
     round: u32,
@@ -137,7 +58,7 @@ fn visit(
     let mut order = rounds::order(bench, round);
     let ours = cells(bench, group);
     order.retain(|index| ours.contains(index));
-    let (before, at) = (bench.session.link.ask::<Counters>(&Ask::Counters)?, Instant::now());
+    let meter = Meter::start(bench.session)?;
     for index in order {
         let cell = &bench.prepared.cells[index];
         if cell.live && !bench.store.history.sampled.contains(&cell.key()) {
@@ -146,7 +67,7 @@ fn visit(
             *running = None;
         }
     }
-    let conditions = rounds::conditions(bench, round, &before, at)?;
+    let conditions = meter.stop(bench.session, round)?;
     bench.store.append(&Record::Boot(Visit {
         configs: configs.iter().map(|config| config.name.clone()).collect(),
         line: bench.session.present.booted.line.clone(),
@@ -162,8 +83,7 @@ fn observe(bench: &mut Bench, config: &Config) -> Result<(), Error> {
     );
     let Some(&first) = own.first() else { return Ok(()) };
     let session = &mut *bench.session;
-    let seen: Seen =
-        session.link.ask(&Ask::Observe(Box::new(bench.prepared.cells[first].job.setting.clone())))?;
+    let seen = session.observe(&bench.prepared.cells[first].job.setting)?;
     let mut findings = judge::boots::findings(config, &session.present, &session.survey);
     findings.extend(judge::settings(config, &seen));
     findings.extend(
@@ -171,7 +91,7 @@ fn observe(bench: &mut Bench, config: &Config) -> Result<(), Error> {
     );
     let mut state = judge::state(config, &seen, &bench.store.header().machine);
     state.facts.extend(judge::boots::facts(&bench.request.study, config, &session.present));
-    own.iter().for_each(|&index| bench.prepared.cells[index].expected = Some(seen.clone()));
+    own.iter().for_each(|&index| bench.prepared.cells[index].expected = Some(seen.machine.clone()));
 
     if let Some(earlier) = bench.store.history.observations.get(&config.name) {
         if let Some(reason) = findings.into_iter().find_map(Finding::into_missing) {
@@ -182,11 +102,7 @@ fn observe(bench: &mut Bench, config: &Config) -> Result<(), Error> {
         return if earlier.state == state { Ok(()) } else { Err(changed()) };
     }
     let observed = bench.prepared.conclude(&bench.request.study, config, findings, state);
-    if observed.status == Status::NotApplied && config.name != bench.request.study.baseline() {
-        let reason = observed.reason.as_deref().unwrap_or_default();
-        (bench.listener)(Event::Note(format!("`{}` is not applied: {reason}", config.name)));
-    }
-    bench.store.append(&Record::Observed(observed))?;
+    bench.record_verdict(observed)?;
     bench.ensure_baseline()
 }
 
@@ -194,18 +110,19 @@ fn observe(bench: &mut Bench, config: &Config) -> Result<(), Error> {
 fn measure(bench: &mut Bench, index: usize, round: u32) -> Result<(), Error> {
     let job = bench.prepared.cells[index].job.clone();
     if job.workload.is_built()
-        && let Err(fault) =
-            bench.session.link.ask::<Result<Built, Fault>>(&Ask::Build(Box::new(job.clone())))?
+        && let Err(fault) = bench.session.build(&job)?
     {
-        bench.prepared.cells[index].live = false;
-        return bench.record_failure(failure(&job, Some(round), fault));
+        return retire(bench, index, round, fault);
     }
     if matches!(bench.session.place, Place::Here) && bench.session.steering.is_some() {
         let (config, workload) = (job.setting.config.name.clone(), Some(job.workload.name.clone()));
-        if is_fatal(bench, &config, workload.clone()) {
-            bench.prepared.cells[index].live = false;
-            let fault = Fault::plain("the machine went down under it, twice".to_owned());
-            return bench.record_failure(failure(&job, Some(round), fault));
+        if bench.store.history.is_fatal(&config, workload.clone()) {
+            return retire(
+                bench,
+                index,
+                round,
+                Fault::plain("the machine went down under it, twice".to_owned()),
+            );
         }
         bench.store.append(&Record::Attempt { config, workload })?;
     }
@@ -226,4 +143,11 @@ fn measure(bench: &mut Bench, index: usize, round: u32) -> Result<(), Error> {
         }
     }
     bench.sample(index, round)
+}
+
+/// Gives a cell up. The plan must say so, since the next boot may have another controller.
+fn retire(bench: &mut Bench, index: usize, round: u32, fault: Fault) -> Result<(), Error> {
+    bench.prepared.cells[index].live = false;
+    bench.record_failure(failure(&bench.prepared.cells[index].job, Some(round), fault))?;
+    replan(bench, |_| {})
 }

@@ -1,14 +1,14 @@
-//! SMT and sysctls, through their files.
+//! The machine as a [`Platform`], which switches SMT and sysctls through their files.
 
 use std::path::PathBuf;
 use std::{fs, io};
 
 use mitigations::Machine;
 use mitigations::boot::Booted;
+use study::results::Conditions;
 
 use super::host::{CPUS, Host};
 use crate::platform::{Platform, Threads};
-use crate::protocol::Counters;
 
 fn sysctl_file(name: &str) -> String {
     format!("proc/sys/{}", name.replace('.', "/"))
@@ -29,7 +29,7 @@ impl Platform for Host {
         self.booted()
     }
 
-    fn counters(&self) -> Counters {
+    fn counters(&self) -> Conditions {
         self.counters()
     }
 

@@ -13,7 +13,7 @@ use crate::steward::Pulse;
 const ABANDONED: Duration = Duration::from_secs(120);
 
 /// The requests from standard input. Passes each sign of life on, and sets `stop` once there will be no more.
-pub(crate) fn requests(stop: Arc<AtomicBool>, pulse: Pulse) -> Receiver<String> {
+pub(super) fn requests(stop: Arc<AtomicBool>, pulse: Pulse) -> Receiver<String> {
     let (read, lines) = mpsc::channel();
     thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| read.send(line)));
     let (sender, requests) = mpsc::channel();

@@ -1,0 +1,52 @@
+//! The C compilers that builds use.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use harden::wrapper::Scripts;
+use mitigations::compiler::cxx_beside;
+use study::{Command, Toolchain};
+
+use crate::exec::{Launch, Runner, Step};
+use crate::protocol::Fault;
+
+/// Why spectax cannot run any here by itself: its own commands for them are a Unix shell's.
+pub(crate) const ABSENCE: Option<&str> =
+    if cfg!(windows) { Some("spectax does not run a C compiler on Windows") } else { None };
+
+pub(crate) fn default() -> String {
+    std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty()).unwrap_or_else(|| "cc".to_owned())
+}
+
+/// The note that a compiler puts in its output, or why it cannot compile.
+pub(crate) fn signature(runner: &mut Runner, cc: Option<&str>) -> Result<String, String> {
+    ABSENCE.map_or(Ok(()), Err)?;
+    let cc = cc.map_or_else(default, str::to_owned);
+    let mut launch = Launch::default();
+    launch.env.insert("CC".to_owned(), (&cc).into());
+    let command = Command::Shell("echo 'int x;' | $CC -S -x c -o - -".to_owned());
+    let finished =
+        runner.run(Step::new("cc", &command, Duration::from_secs(60)), &launch).map_err(|failed| {
+            let Fault { message, output, .. } = failed.into();
+            format!("the compiler `{cc}` does not work here: {}", output.lines().last().unwrap_or(&message))
+        })?;
+    let assembly = finished.output.printed().stdout;
+    let ident = assembly.lines().find_map(|line| line.trim().strip_prefix(".ident"));
+    Ok(ident.unwrap_or_default().trim().trim_matches('"').to_owned())
+}
+
+/// The variables that lead a build through the wrapper, if its toolchain hardens.
+pub(crate) fn wrapped(toolchain: &Toolchain, scratch: &Path) -> Result<Vec<(&'static str, OsString)>> {
+    let Some(policy) = toolchain.harden.clone() else { return Ok(Vec::new()) };
+    let cc = toolchain.cc.clone().unwrap_or_else(default);
+    let cxx = toolchain
+        .env
+        .get("CXX")
+        .cloned()
+        .or(toolchain.cc.as_deref().and_then(cxx_beside))
+        .or(std::env::var("CXX").ok());
+    let options = harden::Options { policy, exempt: Vec::new(), tune: true };
+    Ok(Scripts::new(&options, &cc, cxx.as_deref().unwrap_or("c++"))?.install(scratch)?)
+}

@@ -1,0 +1,76 @@
+//! The programs and the variables that a command names, as far as its text tells.
+
+use std::path::{Path, PathBuf};
+
+use study::Command;
+
+use crate::exec::Launch;
+use crate::{os, variables};
+
+/// Files that are programs without being executable.
+const SCRIPTS: &[&str] = &[
+    "awk", "bash", "class", "jar", "java", "js", "lua", "mjs", "php", "pl", "py", "r", "rb", "sh", "so",
+    "sql", "tcl", "ts", "wasm",
+];
+
+/// Each word that names a program, with that program's file.
+pub(crate) fn programs(command: &Command, launch: &Launch) -> Vec<(String, PathBuf)> {
+    let (words, mut cwd, mut found) = (words(command), launch.cwd.clone().unwrap_or_default(), Vec::new());
+    for (index, word) in words.iter().enumerate() {
+        if index > 0 && words[index - 1] == "cd" {
+            cwd.extend(expand(word, launch));
+        }
+        found.extend(resolve(word, &cwd, launch).map(|path| (word.clone(), path)));
+    }
+    found
+}
+
+fn words(command: &Command) -> Vec<String> {
+    match command {
+        Command::Words(words) => words.clone(),
+        Command::Shell(line) => {
+            shlex::Shlex::new(&line.replace([';', '|', '&', '(', ')', '<', '>', '`'], " ")).collect()
+        }
+    }
+}
+
+/// Digests of the variables that a command names, and that come from whoever started spectax.
+pub(crate) fn inherited_variables(command: &Command, launch: &Launch) -> Vec<(String, String)> {
+    let Command::Shell(line) = command else { return Vec::new() };
+    let names = line.split('$').skip(1).filter_map(|rest| {
+        rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+    });
+    let digest =
+        |name| xxhash_rust::xxh3::xxh3_64(std::env::var_os(name).unwrap_or_default().as_encoded_bytes());
+    let inherited = names.filter(|name| {
+        !name.is_empty() && !launch.env.contains_key(*name) && !matches!(*name, "PWD" | "OLDPWD")
+    });
+    inherited.map(|name| (format!("${name}"), format!("{:016x}", digest(name)))).collect()
+}
+
+/// `word`, with a variable or `~` at its start replaced.
+fn expand(word: &str, launch: &Launch) -> Option<String> {
+    let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
+    Some(
+        match first
+            .strip_prefix('$')
+            .map(|name| name.trim_matches(['{', '}']))
+            .or((first == "~").then_some("HOME"))
+        {
+            Some(name) => format!("{}{rest}", variables::get(name, launch)?.to_str()?),
+            None => word.to_owned(),
+        },
+    )
+}
+
+/// The program that `word` names, if it names one.
+fn resolve(word: &str, cwd: &Path, launch: &Launch) -> Option<PathBuf> {
+    let expanded = expand(word, launch)?;
+    let path = cwd.join(&expanded);
+    let script =
+        path.extension().is_some_and(|ending| SCRIPTS.iter().any(|known| ending.eq_ignore_ascii_case(known)));
+    if path.metadata().is_ok_and(|found| found.is_file() && (script || os::is_executable(&found))) {
+        return Some(path);
+    }
+    which::which_in(expanded, variables::get("PATH", launch), cwd).ok()
+}
