@@ -1,6 +1,7 @@
 //! A simulated machine with its power switch, and a stand-in for `ssh` that leads to it.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use agent::protocol::GUARD_COMMAND;
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
 use crate::kernel::Kernel;
@@ -24,7 +26,7 @@ pub struct Lab {
     pub sandbox: Sandbox,
     pub machine: Simulated,
     /// For the run's folder, which a study that boots may not keep under `/tmp`.
-    lasting: tempfile::TempDir,
+    pub lasting: tempfile::TempDir,
     power: Option<(Arc<AtomicBool>, JoinHandle<()>)>,
 }
 
@@ -36,22 +38,33 @@ impl Lab {
         machine.with(|blank| *blank = kernel);
         let (own, folder) = (own.display(), machine.0.display());
         let ssh = format!(
-            "export {VARIABLE}='{folder}'\nfor line; do :; done\ncase $line in\n\
+            "export {VARIABLE}='{folder}'\nfor line; do :; done\n\
+             ! cmp -s '{folder}/rate' '{folder}/cut-off' || exit 255\ncase $line in\n\
+             lab) echo >> '{folder}/lookups' ;;\n\
              sudo*) exit 1 ;;\n\
              tar*) exec sh -c \"$line --exclude='*/spectax'\" ;;\n\
-             *agent) echo $$ > '{folder}/agent'; exec '{own}' agent ;;\n\
+             *agent) [ -d \"$(dirname \"$line\")\" ] || exit 127; echo $$ > '{folder}/agent'; exec '{own}' agent ;;\n\
              *) exec sh -c \"$line\" ;;\nesac"
         );
         sandbox.script("bin/ssh", &ssh);
         let off = Arc::new(AtomicBool::new(false));
         let (powered, switch) = (machine.clone(), Arc::clone(&off));
+        let guard = Self::own_program(&sandbox, GUARD_COMMAND);
         let lasting = tempfile::tempdir_in("/var/tmp").unwrap();
         Self {
             sandbox,
             machine,
             lasting,
-            power: Some((off, thread::spawn(move || power(&powered, &switch)))),
+            power: Some((off, thread::spawn(move || power(&powered, guard, &switch)))),
         }
+    }
+
+    /// Starts this program on the machine, in a process group of its own.
+    pub fn own_program(sandbox: &Sandbox, part: &str) -> Command {
+        let mut command =
+            sandbox.command(&format!("exec '{}' {part}", std::env::current_exe().unwrap().display()));
+        command.env(VARIABLE, sandbox.path("machine")).env_remove("SUDO_USER").process_group(0);
+        command
     }
 
     /// Writes `study.toml`, for this machine.
@@ -85,6 +98,11 @@ impl Lab {
         self.sandbox.write("machine/hold", format!("{rate} ops/s\n"));
     }
 
+    /// Lets nobody log in for as long as the machine runs at that rate.
+    pub fn cut_off_at(&self, rate: u32) {
+        self.sandbox.write("machine/cut-off", format!("{rate} ops/s\n"));
+    }
+
     /// The kernel, at each run of the workload.
     pub fn seen(&self) -> Vec<Kernel> {
         self.sandbox.read("machine/seen").lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
@@ -105,12 +123,14 @@ impl Drop for Lab {
 }
 
 /// Restarts the machine when it asks, and runs its guard.
-fn power(machine: &Simulated, off: &AtomicBool) {
+fn power(machine: &Simulated, mut guard: Command, off: &AtomicBool) {
     let (mut guards, file) = (Vec::<Child>::new(), |name| machine.0.join(name));
     loop {
         let (ending, restarting) = (off.load(Ordering::SeqCst), file(RESTART).exists());
-        for mut guard in guards.extract_if(.., |_| ending || restarting) {
-            guard.kill().and_then(|()| guard.wait()).unwrap();
+        for mut ended in guards.extract_if(.., |_| ending || restarting) {
+            // A controller that it has resumed goes down with it.
+            let _ = kill_process_group(Pid::from_child(&ended), Signal::KILL);
+            ended.wait().unwrap();
         }
         if ending {
             return;
@@ -120,13 +140,7 @@ fn power(machine: &Simulated, off: &AtomicBool) {
             fs::remove_file(file(RESTART)).unwrap();
         }
         if fs::remove_file(file(START_GUARD)).is_ok() || restarting && file(GUARD).exists() {
-            guards.push(
-                Command::new(std::env::current_exe().unwrap())
-                    .arg(GUARD_COMMAND)
-                    .env(VARIABLE, &machine.0)
-                    .spawn()
-                    .unwrap(),
-            );
+            guards.push(guard.spawn().unwrap());
         }
         thread::sleep(Duration::from_millis(10));
     }

@@ -1,10 +1,13 @@
 //! The real controller, agent and guard, on simulated kernels of Windows, DragonFly BSD and FreeBSD.
 //!
-//! This program is the tests, and also the agent and the guard of the machine that each test makes.
+//! This program is the tests, and also the agent, the guard and the local controller of the machine that each test makes.
 
 mod bsd;
+mod controller;
 mod kernel;
 mod lab;
+mod load;
+mod losses;
 mod machine;
 #[path = "../support/mod.rs"]
 mod support;
@@ -12,7 +15,7 @@ mod windows;
 
 use std::rc::Rc;
 
-use agent::protocol::{AGENT_COMMAND, GUARD_COMMAND};
+use agent::protocol::{AGENT_COMMAND, GUARD_COMMAND, RESUME_COMMAND};
 use libtest_mimic::{Arguments, Trial};
 
 use self::machine::Simulated;
@@ -23,6 +26,8 @@ fn main() -> anyhow::Result<()> {
     match std::env::args().nth(1).as_deref() {
         Some(AGENT_COMMAND) => agent::serve_on(Rc::new(simulated()), restarter()),
         Some(GUARD_COMMAND) => restarter().guard(),
+        Some(RESUME_COMMAND) => controller::resume(&restarter()),
+        Some(controller::START) => controller::start(),
         _ => {
             let trial = |&(name, test): &(&str, fn())| {
                 Trial::test(name, move || {
@@ -33,8 +38,8 @@ fn main() -> anyhow::Result<()> {
             let mut arguments = Arguments::from_args();
             // They mostly wait for boots.
             arguments.test_threads.get_or_insert(8);
-            libtest_mimic::run(&arguments, bsd::TESTS.iter().chain(windows::TESTS).map(trial).collect())
-                .exit()
+            let tests = [bsd::TESTS, load::TESTS, losses::TESTS, windows::TESTS].concat();
+            libtest_mimic::run(&arguments, tests.iter().map(trial).collect()).exit()
         }
     }
 }

@@ -19,7 +19,7 @@ crate::tests![
     an_abandoned_machine_goes_home_by_itself,
 ];
 
-const OFF: &str =
+pub const OFF: &str =
     "rounds = 1\n[[config]]\nname = 'current'\n[[config]]\nname = 'off'\nregistry = { spectre_v2 = 'off' }";
 
 fn lab(offers: &str, registry: [Option<u32>; 2]) -> Lab {
@@ -31,7 +31,7 @@ fn lab(offers: &str, registry: [Option<u32>; 2]) -> Lab {
 
 /// The owner's values must be back before anything is measured, and the last restart must be into them.
 #[track_caller]
-fn assert_home(lab: &Lab, owner: [Option<u32>; 2]) {
+pub fn assert_home(lab: &Lab, owner: [Option<u32>; 2]) {
     let kernel = lab.machine.kernel();
     assert_eq!((kernel.registry, kernel.features), (owner, owner[0].unwrap_or(0)));
     assert!(lab.seen().iter().all(|kernel| kernel.registry == owner) && lab.is_clean());
