@@ -3,13 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use mitigations::boot::Booted;
 use mitigations::{Machine, Readings, System, sysctl};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::protocol::{Counters, Steer};
+use study::results::Conditions;
 
 /// A machine's state, and the switches that work while it runs.
 pub trait Platform {
@@ -17,8 +14,8 @@ pub trait Platform {
     fn machine(&self) -> Machine;
     /// How it was booted.
     fn booted(&self) -> Booted;
-    /// What may disturb a measurement.
-    fn counters(&self) -> Counters;
+    /// What may disturb a measurement: settings as they are now, and CPU seconds since some fixed time.
+    fn counters(&self) -> Conditions;
     /// Whether this process may change the whole machine.
     fn may_switch(&self) -> bool;
     /// A folder for the journal of such changes, which a boot empties just as it undoes them.
@@ -55,17 +52,6 @@ pub struct Threads {
     pub smt_control: String,
     /// The CPUs online. Switching SMT on brings up every thread, even those that the owner had taken offline.
     pub online: Vec<u32>,
-}
-
-/// Serves the requests about reboots.
-pub(crate) trait Stewardship {
-    fn serve(&mut self, request: Steer) -> Result<Value>;
-    /// Whether some run has begun to reboot the machine, and has not finished.
-    fn is_steered(&self) -> bool;
-    /// Whether only a reboot brings the owner's settings back.
-    fn is_in_test_boot(&self) -> bool;
-    /// What passes a sign of life from the controller on to the machine's guard.
-    fn pulse(&self) -> fn();
 }
 
 /// The sysctls of those `names`, and all that shows the effect of the ones that spectax knows.

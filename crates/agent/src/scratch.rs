@@ -3,12 +3,12 @@
 //! The agent holds a lock on the folder, and every workload has the folder's path in its environment. So
 //! if the agent is killed outright, a later one can tell exactly what was left behind.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::os;
+use crate::{files, os};
 
 /// The variable that gives workloads the folder.
 pub(crate) const VARIABLE: &str = "SPECTAX_SCRATCH";
@@ -42,41 +42,22 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         if let Some((path, _)) = &self.0 {
             // If this fails, the next run tries again and says why.
-            let _ = remove(path);
+            let _ = files::remove_tree(path);
         }
     }
-}
-
-pub(crate) fn remove(folder: &Path) -> std::io::Result<()> {
-    // Some build tools make their folders read-only.
-    for entry in walkdir::WalkDir::new(folder).into_iter().filter_map(Result::ok) {
-        let _ = os::make_writable(&entry);
-    }
-    fs::remove_dir_all(folder)
 }
 
 /// Ends the processes and removes the folders of this user's dead agents. Returns what it did.
 pub(crate) fn clear_leftovers() -> Result<Vec<String>> {
     let mut done = Vec::new();
-    for entry in fs::read_dir(temporary_folder()?).into_iter().flatten().filter_map(Result::ok) {
-        let (path, ours) = (entry.path(), entry.file_name().to_string_lossy().starts_with(PREFIX));
+    for path in files::entries(&temporary_folder()?) {
+        let ours = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
         let abandoned = ours.then(|| os::hold_abandoned(&path)).flatten();
         if abandoned.is_some() && path.exists() {
             let ended = os::end_marked(VARIABLE, &path.to_string_lossy())?;
             done.extend((ended > 0).then(|| format!("ended {ended} of a killed run's processes")));
-            done.push(match remove(&path) {
-                Ok(()) => format!("removed {}", path.display()),
-                Err(error) => format!("could not remove {}: {error}", path.display()),
-            });
+            done.push(files::tell_removal(&path, files::remove_tree(&path)));
         }
     }
     Ok(done)
-}
-
-/// What `outcome` holds, unless its file is absent.
-pub(crate) fn if_there<T>(outcome: std::io::Result<T>) -> std::io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use choices::{Choice, Role, choices, role};
 pub use judge::{facts, hopeless, judge};
-pub use line::Line;
+pub use line::{Line, TOKEN};
 pub use opens::opens;
 
 /// Switches every optional mitigation off.
