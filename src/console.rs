@@ -1,22 +1,28 @@
 //! Results go to standard output, and everything else to standard error.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
 
 use anyhow::{Context, Result};
 use report::text::printable;
 
-/// Writes a result. A reader that has seen enough, such as `head`, is no error.
+/// Writes a result.
 pub fn print(text: &str) -> Result<()> {
-    write(io::stdout().lock(), text)
+    stream(|out| out.write_all(text.as_bytes()))
 }
 
 /// Writes a result that has styles. They are left out for a pipe, a dumb terminal and `NO_COLOR`.
 pub fn print_styled(text: &str) -> Result<()> {
-    write(anstream::stdout().lock(), text)
+    write(anstream::stdout().lock(), |out| out.write_all(text.as_bytes()))
 }
 
-fn write(mut out: impl Write, text: &str) -> Result<()> {
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+/// Writes a result that may be too large to hold twice.
+pub fn stream(fill: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
+    write(BufWriter::with_capacity(1 << 16, io::stdout().lock()), fill)
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn write<W: Write>(mut out: W, fill: impl FnOnce(&mut W) -> io::Result<()>) -> Result<()> {
+    match fill(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }

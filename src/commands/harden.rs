@@ -22,7 +22,7 @@ pub struct Hardening {
     /// Leave this function as it is; may be repeated
     #[arg(long, value_name = "FUNCTION")]
     exempt: Vec<String>,
-    /// Add no compiler options for speed
+    /// Add no compiler options for speed, and keep each load behind its branch
     #[arg(long)]
     no_tuning: bool,
 }

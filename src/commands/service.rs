@@ -48,7 +48,10 @@ fn resume(shown: &Shown) -> Result<()> {
         // SAFETY: no other thread has started yet.
         unsafe { std::env::set_var(name, value) };
     }
-    announce("a study is measuring this machine, and will reboot it; `sudo spectax restore` cancels it");
+    announce(&format!(
+        "a study is measuring this machine, and will reboot it; `{}` cancels it",
+        runner::CANCEL
+    ));
     let mut progress = crate::progress::Progress::new(None);
     let outcome = continuation.resume(&mut |event| {
         if let Event::Warning(warning) = &event {

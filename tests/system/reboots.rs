@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::machine::{Firmware, Machine};
 use crate::support::{Ran, SPECTAX, Sandbox, named, statuses};
 
-const RUN: &str = "run study.toml --yes --out out.jsonl --format json";
+const REBOOT: &str = "run study.toml --yes --out out.jsonl --format json";
 /// The owner boots with `retbleed=off`, which only `current` keeps.
 const CONFIGS: &str = "[[config]]\nname = 'off'\nboot = 'mitigations=off dyndbg=\"file none.c +p\"'\n";
 /// Fails as root, and without the study's files.
@@ -16,7 +16,11 @@ const WORKLOAD: &str = "[[workload]]\nname = 'mine'\nrun = 'test $(id -u) != 0 &
 
 fn sandbox(rounds: u32, target: &str) -> Sandbox {
     let target = format!("[target]\nkind = 'ssh'\nssh_config = 'ssh_config'\nfiles = 'work'\n{target}");
-    let sandbox = Sandbox::with_study(&format!("rounds = {rounds}\n{target}\n{CONFIGS}{WORKLOAD}"));
+    with_work(&format!("rounds = {rounds}\n{target}\n{CONFIGS}{WORKLOAD}"))
+}
+
+fn with_work(study: &str) -> Sandbox {
+    let sandbox = Sandbox::with_study(study);
     sandbox.script("work", "sudo /usr/local/sbin/step measuring");
     sandbox
 }
@@ -50,7 +54,7 @@ fn there_and_back(firmware: Firmware, target: &str, method: &str) {
     let machine = Machine::start(&sandbox, "a", firmware);
     let before = machine.fingerprint();
     assert_measured(
-        &sandbox.spectax(RUN).exits(0).says(&format!("2 times (at most 6) by {method}")).json(),
+        &sandbox.spectax(REBOOT).exits(0).says(&format!("2 times (at most 6) by {method}")).json(),
         &machine,
     );
     assert_eq!((machine.boots().len(), machine.fingerprint()), (4, before));
@@ -65,7 +69,7 @@ fn measuring(sandbox: &Sandbox) -> (Machine<'_>, String, Child) {
     machine.until("sudo touch /etc/steps");
     let before = machine.fingerprint();
     sandbox.spectax("run study.toml").exits(2).says("by GRUB").says("add --yes");
-    let mut run = sandbox.spawn(RUN);
+    let mut run = sandbox.spawn(REBOOT);
     machine.next("STEP measuring", || assert_eq!(run.try_wait().unwrap(), None));
     (machine, before, run)
 }
@@ -112,13 +116,13 @@ fn a_host_is_checked_loaded_from_here_and_refused_where_a_boot_would_stick() {
         mkfs.ext2 -q /dev/vg/boot && mount /dev/vg/boot /mnt && cp /boot/grub/grub* /mnt && mount --bind /mnt /boot/grub";
     machine.ssh(&format!("sudo sh -c '{on_lvm}'")).exits(0);
     sandbox.spectax("plan study.toml").exits(1).says("lies on lvm");
-    sandbox.spectax(RUN).exits(2).says("a test boot would stick");
+    sandbox.spectax(REBOOT).exits(2).says("a test boot would stick");
 
     sandbox.write(
         "ssh_config",
         sandbox.read("ssh_config").replace("HostKeyAlias machine", "HostKeyAlias stranger"),
     );
-    sandbox.spectax(RUN).exits(2).says("Host key verification failed");
+    sandbox.spectax(REBOOT).exits(2).says("Host key verification failed");
     assert_eq!(machine.boots().len(), 1);
 }
 
@@ -144,7 +148,7 @@ fn the_whole_grid_as_a_fleet_with_a_lost_host() {
     );
     let machines = ["a", "b"].map(|name| Machine::start(&sandbox, name, Firmware::Bios));
     let before = machines.each_ref().map(Machine::fingerprint);
-    sandbox.spectax(RUN).exits(2).says("gone: error");
+    sandbox.spectax(REBOOT).exits(2).says("gone: error");
     for (name, machine) in ["a", "b"].iter().zip(&machines) {
         assert_measured(&sandbox.spectax(&format!("report out-{name}.jsonl --format json")).json(), machine);
     }
@@ -154,23 +158,22 @@ fn the_whole_grid_as_a_fleet_with_a_lost_host() {
 #[test]
 #[ignore = "part of the whole grid"]
 fn the_whole_grid_on_its_own_machine() {
-    let sandbox = sandbox(1, "");
-    sandbox.write("study.toml", format!("rounds = 1\n{CONFIGS}{WORKLOAD}"));
+    let sandbox = with_work(&format!("rounds = 1\n{CONFIGS}{WORKLOAD}"));
     let mut machine = Machine::start(&sandbox, "a", Firmware::Bios);
     machine.until("sudo touch /etc/steps");
     sandbox
         .sh(&format!("cp {SPECTAX} . && tar -c spectax study.toml work | ssh -F ssh_config a tar -x"))
         .exits(0);
     let before = machine.fingerprint();
-    machine.ssh(&format!("./spectax {RUN}")).exits(2).says("sudo");
+    machine.ssh(&format!("./spectax {REBOOT}")).exits(2).says("sudo");
 
-    machine.ssh(&format!("sudo ./spectax {RUN}")).says("To cancel it");
+    machine.ssh(&format!("sudo ./spectax {REBOOT}")).says("To cancel it");
     machine.next("STEP measuring", || ());
     machine.ssh("sudo ./spectax restore --yes");
     assert!(is_owners(&machine.next("BOOTED ", || ())));
     assert_eq!(machine.fingerprint(), before);
 
-    machine.ssh(&format!("sudo ./spectax {RUN}"));
+    machine.ssh(&format!("sudo ./spectax {REBOOT}"));
     for _ in 0..2 {
         assert!(!is_owners(&machine.next("BOOTED ", || ())));
     }
@@ -185,12 +188,12 @@ fn strike_at_every_step(strike: impl Fn(&mut Machine, &mut Child, &str)) {
     let sandbox = sandbox(2, "host = 'a'\nmax_boots = 30");
     let mut machine = Machine::start(&sandbox, "a", Firmware::Bios);
     machine.until("sudo touch /etc/steps && sync");
-    let (before, mut run) = (machine.fingerprint(), sandbox.spawn(RUN));
+    let (before, mut run) = (machine.fingerprint(), sandbox.spawn(REBOOT));
     let mut kept = String::new();
     for step in ["guarding", "arming", "armed", "booting", "disarming", "measuring", "leaving"] {
         machine.next(&format!("STEP {step}"), || {
             if run.try_wait().unwrap().is_some() {
-                run = sandbox.spawn(RUN);
+                run = sandbox.spawn(REBOOT);
             }
         });
         assert!(sandbox.read("out.jsonl").starts_with(&kept));
@@ -206,7 +209,7 @@ fn strike_at_every_step(strike: impl Fn(&mut Machine, &mut Child, &str)) {
         machine.until("true");
     }
     run.wait().unwrap();
-    assert_measured(&sandbox.spectax(RUN).exits(0).json(), &machine);
+    assert_measured(&sandbox.spectax(REBOOT).exits(0).json(), &machine);
     assert!(sandbox.read("out.jsonl").starts_with(&kept));
     assert_eq!(machine.fingerprint(), before);
 }

@@ -93,6 +93,7 @@ fn assert_unverified_and_home(windows: &Windows, owner: [Option<u32>; 2]) {
     let measured = Vec::from_iter(seen.split("Memory Management\r\n").skip(1).map(values));
     assert!(measured.len() >= 3 && measured.iter().all(|values| *values == owner), "{seen}");
     assert!(windows.registry() == owner && !windows.has_service_folder());
+    wait_until(|| !windows.has_service());
 }
 
 #[test]

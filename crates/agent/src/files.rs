@@ -1,6 +1,6 @@
 //! Finds, replaces and removes files.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -75,4 +75,9 @@ pub(crate) fn tell_removal(path: &Path, outcome: io::Result<()>) -> String {
         Ok(()) => format!("removed {}", path.display()),
         Err(error) => format!("could not remove {}: {error}", path.display()),
     }
+}
+
+/// Whether some process holds the lock on a file.
+pub(crate) fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

@@ -20,6 +20,8 @@ mod files;
 mod folder;
 #[cfg(target_os = "linux")]
 pub mod guest;
+#[cfg(target_os = "linux")]
+pub mod kernel;
 mod measure;
 mod mentions;
 mod needs;

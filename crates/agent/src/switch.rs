@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::rc::Rc;
 use std::thread;
 use std::time::Duration;
@@ -59,9 +59,7 @@ impl Switch {
 
     /// Fails while another run may change the machine.
     pub fn ensure_free(host: &dyn Platform) -> Result<()> {
-        let held = File::open(host.journals().join(LOCK))
-            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)));
-        ensure!(!held, BUSY);
+        ensure!(!crate::files::is_locked(&host.journals().join(LOCK)), BUSY);
         Ok(())
     }
 

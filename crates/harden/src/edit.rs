@@ -86,6 +86,11 @@ impl<'a> Edits<'a> {
         if needed { format!("\n.cfi_adjust_cfa_offset {bytes}") } else { String::new() }
     }
 
+    /// The lines that lower `%rsp` by `bytes` at an instruction, and leave the flags alone.
+    pub fn lower_stack(&self, index: usize, bytes: i32) -> String {
+        format!("lea {}(%rsp), %rsp{}", -bytes, self.unwind(index, bytes))
+    }
+
     /// Runs `text` on every way into an instruction.
     pub fn before(&mut self, index: usize, text: &str) {
         let (program, inst) = (self.program, &self.program.insts[index]);

@@ -16,7 +16,7 @@ pub(crate) struct Group {
 
 /// What a configuration asks of the kernel; `None` to keep the owner's mitigations.
 pub(crate) fn request(config: &Config) -> Option<Line> {
-    (config.name != CURRENT).then(|| Line::of(config.boot.as_deref().unwrap_or_default()))
+    (config.name != CURRENT).then(|| config.boot_line())
 }
 
 /// The groups of a study. The baseline's is the first, and the rest follow the study's order.

@@ -34,7 +34,7 @@ impl Session {
                 let control = smt.control.as_deref().unwrap_or("absent");
                 return Ok(Some(format!(
                     "asked for SMT {}, but {why} (smt/control: {control})",
-                    judge::on_or_off(wanted)
+                    mitigations::on_or_off(wanted)
                 )));
             }
         }

@@ -103,7 +103,7 @@ impl Session {
             }
             if reboots
                 || study.configs.iter().any(Config::switches)
-                || study.workloads.iter().any(Workload::needs_root)
+                || study.workloads.iter().any(|workload| workload.root)
             {
                 self.elevate()?;
             }

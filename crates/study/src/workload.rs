@@ -169,11 +169,6 @@ impl Workload {
         texts.any(|text| text.contains("STUDY_DIR")) && (!ours || self.env.keys().any(|name| name != THREADS))
     }
 
-    /// Whether it works only as root.
-    pub fn needs_root(&self) -> bool {
-        self.root
-    }
-
     /// What its own folder is on, if it gets one for each run. The files of a build go into the build's folder.
     pub fn medium(&self) -> Option<Medium> {
         self.folder.or((!self.files.is_empty() && !self.is_built()).then_some(Medium::Temporary))

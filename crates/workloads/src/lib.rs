@@ -27,7 +27,7 @@ pub use metric::Metric;
 pub use number::{Decimal, parse as parse_number};
 pub use parser::{Parser, Sample};
 pub use pattern::Pattern;
-pub use reading::{Better, Reading};
+pub use reading::{Better, Reading, geometric_mean};
 pub use suite::{SUITES, Suite};
 pub use system::{create_private_folder, free_bytes, is_in_memory};
 pub use table::BUILTINS;

@@ -78,12 +78,7 @@ impl Metric {
     }
 
     fn direction(&self, unit: &str) -> Result<Better, String> {
-        let evident = if units::is_time(unit) {
-            Some(Better::Lower)
-        } else {
-            units::is_rate(unit).then_some(Better::Higher)
-        };
-        self.better.or(evident).ok_or_else(|| {
+        self.better.or(Better::evident(unit)).ok_or_else(|| {
             "the unit does not show which way is better; add better = \"higher\" or better = \"lower\""
                 .to_owned()
         })

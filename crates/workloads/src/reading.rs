@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::units;
+
 /// Which way a metric improves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -12,6 +14,13 @@ pub enum Better {
     Higher,
     /// Such as time.
     Lower,
+}
+
+impl Better {
+    /// Lower for a time, and higher for a rate.
+    pub fn evident(unit: &str) -> Option<Self> {
+        if units::is_time(unit) { Some(Self::Lower) } else { units::is_rate(unit).then_some(Self::Higher) }
+    }
 }
 
 /// One figure from one run.
@@ -50,11 +59,15 @@ impl Reading {
                 None => rows.push((reading.clone(), vec![reading.value])),
             }
         }
-        let mean = |values: Vec<f64>| match values[..] {
-            [only] => only,
-            _ => (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp(),
-        };
-        rows.into_iter().map(|(first, values)| Self { value: mean(values), ..first }).collect()
+        rows.into_iter().map(|(first, values)| Self { value: geometric_mean(&values), ..first }).collect()
+    }
+}
+
+/// That of one figure is that very figure, with no rounding.
+pub fn geometric_mean(values: &[f64]) -> f64 {
+    match values {
+        [only] => *only,
+        _ => (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp(),
     }
 }
 

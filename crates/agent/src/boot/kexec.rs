@@ -1,12 +1,12 @@
 //! kexec: the running kernel starts the next. The request is only ever in memory.
 
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use mitigations::boot::Line;
 use serde::{Deserialize, Serialize};
 
+use crate::kernel;
 use crate::os::tool;
 
 pub(super) fn is_pending() -> bool {
@@ -37,17 +37,12 @@ impl Request {
             fs::read_to_string("/proc/sys/kernel/kexec_load_disabled").context("this kernel has no kexec")?;
         ensure!(disabled.trim() == "0", "kernel.kexec_load_disabled forbids kexec");
         ensure!(!is_pending(), "somebody has already loaded a kernel for kexec");
-        let release = rustix::system::uname().release().to_string_lossy().into_owned();
-        let find = |names: &[&str]| {
-            names.iter().map(|name| name.replace('*', &release)).find(|path| Path::new(path).exists())
-        };
-        let kernel = find(&["/boot/vmlinuz-*", "/boot/Image-*", "/usr/lib/modules/*/vmlinuz"]);
-        let mut arguments =
-            vec![kernel.with_context(|| format!("/boot has no file for the running kernel, {release}"))?];
+        let (release, mut arguments) = (kernel::release(), vec![kernel::image()?]);
         // Arch names it after the kernel's package.
         let package = fs::read_to_string(format!("/usr/lib/modules/{release}/pkgbase")).unwrap_or_default();
         let by_package = format!("/boot/initramfs-{}.img", package.trim());
-        let initrd = find(&["/boot/initrd.img-*", "/boot/initramfs-*.img", "/boot/initrd-*", &by_package]);
+        let initrd =
+            kernel::find(&["/boot/initrd.img-*", "/boot/initramfs-*.img", "/boot/initrd-*", &by_package]);
         ensure!(initrd.is_some() || !had_initrd(), "/boot has no initrd for the running kernel, {release}");
         arguments.extend(initrd.map(|initrd| format!("--initrd={initrd}")));
         arguments.push(format!("--command-line={line}"));

@@ -56,7 +56,7 @@ impl Platform for Host {
     }
 
     fn set_smt(&self, on: bool) -> io::Result<()> {
-        self.write_cpus("smt/control", if on { "on" } else { "off" })
+        self.write_cpus("smt/control", mitigations::on_or_off(on))
     }
 
     fn restore_threads(&self, owner: &Threads) {

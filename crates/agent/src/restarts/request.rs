@@ -23,7 +23,7 @@ impl Request {
             let owner = system.registry()?;
             return Ok(Self::Registry { owner, test: request.over(owner) });
         }
-        let line = Line::of(wish.config.boot.as_deref().unwrap_or_default());
+        let line = wish.config.boot_line();
         Ok(Self::Loader(line.marked(&wish.token).words().map(str::to_owned).collect()))
     }
 

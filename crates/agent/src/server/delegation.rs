@@ -16,15 +16,15 @@ impl<S: Rebooter> Agent<S> {
         }
         match request {
             Request::Compiler(_) => self.relay(request).map(Some),
-            Request::Obstacle(workload, _) if !workload.needs_root() => self.relay(request).map(Some),
-            Request::Build(job) | Request::Programs(job) if !job.workload.needs_root() => {
+            Request::Obstacle(workload, _) if !workload.root => self.relay(request).map(Some),
+            Request::Build(job) | Request::Programs(job) if !job.workload.root => {
                 self.relay(request).map(Some)
             }
             Request::Observe(setting) => {
                 let switched = self.apply(setting)?;
                 Ok(Some(to_value(Seen { switched, ..from_value(self.relay(request)?)? })?))
             }
-            Request::Measure(job) | Request::Host(job) if !job.workload.needs_root() => {
+            Request::Measure(job) | Request::Host(job) if !job.workload.root => {
                 self.ensure_undisturbed()?;
                 self.apply(&job.setting)?;
                 let answer = self.relay(request)?;

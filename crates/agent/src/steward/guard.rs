@@ -31,7 +31,7 @@ impl Pulse {
 }
 
 pub(super) fn is_running(files: &Files) -> bool {
-    File::open(&files.guard_lock).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    crate::files::is_locked(&files.guard_lock)
 }
 
 /// Takes back the order that led to this boot. Then, if the controller falls silent, ends a test boot and removes all

@@ -25,10 +25,9 @@ pub(super) fn from_registers<'a>(program: &'a Program<'a>, _: &Policy) -> Result
         let text = if free.is_some() {
             format!("{}\n{}", fetch(&edits, index, Some(register), 0)?, edits.att(index, &divide))
         } else {
-            let unwind = |bytes| edits.unwind(index, bytes);
-            let save = format!("lea -{RED_ZONE}(%rsp), %rsp{}\npush %rcx{}", unwind(RED_ZONE), unwind(8));
-            let restore =
-                format!("{divide}\npop %rcx{}\nlea {RED_ZONE}(%rsp), %rsp{}", unwind(-8), unwind(-RED_ZONE));
+            let [down, up] = [RED_ZONE, -RED_ZONE].map(|bytes| edits.lower_stack(index, bytes));
+            let save = format!("{down}\npush %rcx{}", edits.unwind(index, 8));
+            let restore = format!("{divide}\npop %rcx{}\n{up}", edits.unwind(index, -8));
             format!(
                 "{}\n{}\n{}",
                 edits.att(index, &save),

@@ -107,8 +107,8 @@ fn through_retpoline(edits: &mut Edits, index: usize, register: Register, policy
     // In place, so that the unwind table of its own function covers it.
     let (call, unwind) = (call_over_trap(edits), |bytes| edits.unwind(index, bytes));
     let text = format!(
-        "lea -{RED_ZONE}(%rsp), %rsp{}\n{call}{}\nmov {name}, (%rsp)\nret ${RED_ZONE}{}",
-        unwind(RED_ZONE),
+        "{}\n{call}{}\nmov {name}, (%rsp)\nret ${RED_ZONE}{}",
+        edits.lower_stack(index, RED_ZONE),
         unwind(8),
         unwind(-RED_ZONE - 8)
     );
@@ -120,7 +120,7 @@ fn through_stack(edits: &mut Edits, index: usize, retpoline: bool) -> Result<Str
     let [inner, outer] = edits.labels();
     let unwind = |bytes| edits.unwind(index, bytes);
     let steer = call
-        .map(|call| format!("{call}{}\nlea 8(%rsp), %rsp{}\n", unwind(8), unwind(-8)))
+        .map(|call| format!("{call}{}\n{}\n", unwind(8), edits.lower_stack(index, -8)))
         .unwrap_or_default();
     let (open, below, close) = if edits.program.insts[index].flow.is_call() {
         (
@@ -129,11 +129,7 @@ fn through_stack(edits: &mut Edits, index: usize, retpoline: bool) -> Result<Str
             format!("ret{}\n{outer}:\ncall {inner}", unwind(-16)),
         )
     } else {
-        (
-            format!("lea -{RED_ZONE}(%rsp), %rsp{}", unwind(RED_ZONE)),
-            RED_ZONE,
-            format!("ret ${RED_ZONE}{}", unwind(-RED_ZONE - 8)),
-        )
+        (edits.lower_stack(index, RED_ZONE), RED_ZONE, format!("ret ${RED_ZONE}{}", unwind(-RED_ZONE - 8)))
     };
     Ok(format!(
         "{}\n{}{}\n{}",

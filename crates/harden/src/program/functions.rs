@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use object::SymbolKind;
 
+use super::link::inst_at;
 use super::probe::Probe;
-use super::{Inst, OWN_SYMBOL, inst_at};
+use super::{Inst, OWN_SYMBOL};
 use crate::text::{Kind, Source};
 
 /// The code from one function symbol to the next, with the parts that a compiler has moved out of it.

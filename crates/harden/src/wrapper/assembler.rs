@@ -2,14 +2,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
 use super::scripts::real_program;
-use super::{OPTIONS_VARIABLE, arguments, dialect, exit_code, failed, system};
+use super::{OPTIONS_VARIABLE, arguments, dialect, exit_code, failed};
 use crate::assembler::as_input;
 use crate::{Assembler, Error, Layout, Options, text};
 
@@ -95,7 +95,7 @@ fn sort(arguments: &[OsString]) -> (Vec<OsString>, Vec<OsString>, Vec<OsString>)
     (meaning, all, inputs)
 }
 
-fn read(input: &OsStr) -> io::Result<Vec<u8>> {
+pub(super) fn read(input: &OsStr) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if input == "-" || input == "--" {
         io::stdin().read_to_end(&mut bytes).map(|_| bytes)
@@ -148,39 +148,4 @@ pub(super) fn assemble_with(program: &Path, arguments: &[OsString], options: &Op
     run(Command::new(program)
         .args(&all)
         .stdin(as_input(hardened.as_ref().unwrap_or(&whole)).map_err(failed("write a temporary file"))?))
-}
-
-/// Hardens one file of assembly. `-` stands for standard input or output.
-pub fn harden_file(input: &Path, output: &Path, include: &[String], options: &Options) -> Result<(), Error> {
-    harden_with(input, output, &for_text(include.iter().flat_map(|folder| ["-I", folder]))?, options)
-}
-
-pub(super) fn harden_with(
-    input: &Path,
-    output: &Path,
-    assembler: &Assembler,
-    options: &Options,
-) -> Result<(), Error> {
-    let text = read(input.as_os_str()).map_err(failed(format!("read {}", input.display())))?;
-    let name = input.to_string_lossy();
-    let text = dialect::for_gnu(&text);
-    let hardened = crate::harden(&text, &name, assembler, options, Layout::Lines)?;
-    let hardened = hardened.as_ref().unwrap_or(&text);
-    // Only an outcome that assembles is written.
-    assembler.assemble(&text::named(&name, &encoding_rs::mem::decode_latin1(hardened)), &[])?;
-    write_whole(output, hardened).map_err(failed(format!("write {}", output.display())))
-}
-
-/// Writes a file so that it is never seen half-written.
-fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if path == Path::new("-") {
-        return io::stdout().write_all(bytes);
-    }
-    if path.metadata().is_ok_and(|found| !found.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let mut file = system::draft(path.parent().unwrap_or(&path), 0o666)?;
-    file.write_all(bytes)?;
-    Ok(file.persist(path).map(drop)?)
 }

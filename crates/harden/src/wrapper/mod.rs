@@ -9,6 +9,8 @@ mod arguments;
 mod assembler;
 mod compiler;
 mod dialect;
+mod file;
+mod refusals;
 mod scripts;
 #[cfg_attr(windows, path = "windows.rs")]
 #[cfg_attr(unix, path = "unix.rs")]
@@ -16,8 +18,9 @@ mod system;
 
 use std::process::ExitStatus;
 
-pub use assembler::{assemble, harden_file, is_assembler};
+pub use assembler::{assemble, is_assembler};
 pub use compiler::compile;
+pub use file::harden_file;
 pub use scripts::Scripts;
 
 /// Holds the options, as JSON, for the assembler.

@@ -75,8 +75,8 @@ fn config(data: &Data, lines: &[Line], index: usize, base: usize) -> (ConfigRepo
             label: label(data, line),
             index: place,
             rounds: own.values().len(),
-            value: geometric_mean(own.values()),
-            baseline_value: theirs.map(|theirs| geometric_mean(theirs.values())),
+            value: workloads::geometric_mean(own.values()),
+            baseline_value: theirs.map(|theirs| workloads::geometric_mean(theirs.values())),
             samples: Spread::of(own.values().to_vec())?,
             unit: line.column.unit.clone(),
             better: line.column.better,
@@ -112,13 +112,6 @@ fn config(data: &Data, lines: &[Line], index: usize, base: usize) -> (ConfigRepo
         results,
     };
     (report, Behind { rows, mean })
-}
-
-fn geometric_mean(values: &[f64]) -> f64 {
-    match values {
-        [only] => *only,
-        _ => (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp(),
-    }
 }
 
 /// A row is named by its workload, and by its metric too if the workload has several.

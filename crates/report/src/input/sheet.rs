@@ -29,11 +29,6 @@ pub(super) struct Sheet {
     failures: HashMap<(usize, String), usize>,
 }
 
-/// Lower for a time, and higher for a rate.
-pub(super) fn evident_direction(unit: &str) -> Option<Better> {
-    if units::is_time(unit) { Some(Better::Lower) } else { units::is_rate(unit).then_some(Better::Higher) }
-}
-
 pub(super) fn reading(metric: &str, value: f64, unit: &str, better: Better) -> Reading {
     Reading { metric: metric.to_owned(), value, unit: unit.to_owned(), better }
 }

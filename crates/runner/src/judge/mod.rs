@@ -6,15 +6,11 @@ pub(crate) mod systems;
 
 use agent::protocol::{Effects, Seen};
 pub(crate) use mitigations::Finding;
-use mitigations::Machine;
+use mitigations::{Machine, on_or_off};
 use study::Config;
 use study::results::{Observation, State, Status};
 
 pub(crate) use builds::{Build, builds, lacks_contrast};
-
-pub(crate) fn on_or_off(on: bool) -> &'static str {
-    if on { "on" } else { "off" }
-}
 
 /// Checks every request but those for builds.
 pub(crate) fn settings(config: &Config, seen: &Seen) -> Vec<Finding> {

@@ -181,7 +181,7 @@ impl Guest {
             own.clone().or(common.clone()).unwrap_or_else(|| default.to_owned())
         };
         let memory = target.memory.as_deref().unwrap_or("2G");
-        let request = Line::of(config.boot.as_deref().unwrap_or_default());
+        let request = config.boot_line();
         let mut command = Command::new(&self.qemu);
         command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-m", memory]);
         command.args(["-accel", if emulated { "tcg" } else { "kvm" }]);

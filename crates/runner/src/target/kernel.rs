@@ -23,13 +23,8 @@ pub(super) struct Kernel {
 impl Kernel {
     /// The file of the running kernel.
     pub fn running() -> Result<PathBuf, Error> {
-        let release = rustix::system::uname().release().to_string_lossy().into_owned();
-        let places = [format!("/boot/vmlinuz-{release}"), format!("/usr/lib/modules/{release}/vmlinuz")];
-        places.into_iter().map(PathBuf::from).find(|path| path.exists()).ok_or_else(|| {
-            Error::Target(format!(
-                "the running kernel, {release}, has no file in /boot; name a kernel with `kernel` or --kernel"
-            ))
-        })
+        let advise = |error| Error::Target(format!("{error}; name a kernel with `kernel` or --kernel"));
+        agent::kernel::image().map(PathBuf::from).map_err(advise)
     }
 
     /// Completes `setup` for the kernel `image`.

@@ -10,8 +10,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use iced_x86::{Mnemonic, Register};
 
 use super::code::{Code, Index};
+use super::families::Families;
 use super::functions::Functions;
-use super::instruction::{Decoded, Flow};
+use super::instruction::Decoded;
 use crate::idioms::{Idioms, Role};
 use crate::image::{Image, Pointer};
 
@@ -72,7 +73,7 @@ impl Indirect {
             let is_label = jumps[families.root(number)]
                 && function.is_declared()
                 && (!is_start || (function.cold && function.may_be_part()));
-            let likely = pointer.certain || (image.fixed && pointer.site.is_multiple_of(8));
+            let likely = image.is_likely(&pointer);
             let follows_exit =
                 code.back_over(index, Decoded::is_padding).is_none_or(|at| !code[at].flow().continues());
             if is_label && likely {
@@ -195,46 +196,5 @@ impl Finder<'_> {
         [holder(target), ended].into_iter().flatten().any(|other| {
             self.functions.0[other].may_be_part() || self.families.root(other) == self.families.root(function)
         })
-    }
-}
-
-/// Disjoint sets of functions.
-struct Families(Vec<usize>);
-
-impl Families {
-    /// Joins each function with those that it jumps into the midst of, and with what may be its parts.
-    fn of(code: &Code, functions: &Functions, idioms: &Idioms) -> Self {
-        let mut families = Self((0..functions.0.len()).collect());
-        for index in
-            code.transfers().filter(|&index| matches!(code[index].flow(), Flow::Jump | Flow::Conditional))
-        {
-            let Some(target) = code.target(index).filter(|&target| !idioms.has(target, Role::THUNK)) else {
-                continue;
-            };
-            let (Some(from), Some(to)) = (functions.holding(index), functions.holding(target)) else {
-                continue;
-            };
-            // Without a symbol, a plain jump to a function's start is far more often a tail call.
-            let function = &functions.0[to];
-            let enters_part =
-                function.may_be_part() && (function.cold || code[index].flow() == Flow::Conditional);
-            if function.start != target || enters_part {
-                families.join(from, to);
-            }
-        }
-        families
-    }
-
-    fn root(&mut self, mut member: usize) -> usize {
-        while self.0[member] != member {
-            self.0[member] = self.0[self.0[member]];
-            member = self.0[member];
-        }
-        member
-    }
-
-    fn join(&mut self, one: usize, other: usize) {
-        let (one, other) = (self.root(one), self.root(other));
-        self.0[one.max(other)] = one.min(other);
     }
 }

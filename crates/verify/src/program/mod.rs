@@ -3,6 +3,7 @@
 mod boundary;
 mod code;
 mod descent;
+mod families;
 mod functions;
 mod gaps;
 mod indirect;

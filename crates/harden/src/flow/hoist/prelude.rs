@@ -64,9 +64,7 @@ impl Prelude {
             None => 0,
             Some(&(_, slot)) => (slot < ROOM).then_some(RED_ZONE + ROOM)?,
         };
-        let step = |bytes: i32| {
-            (bytes != 0).then(|| format!("lea {}(%rsp), %rsp{}", -bytes, edits.unwind(branch, bytes)))
-        };
+        let step = |bytes: i32| (bytes != 0).then(|| edits.lower_stack(branch, bytes));
         let mut text = Vec::from_iter(step(below));
         text.extend(
             slots.iter().map(|&(register, slot)| format!("mov {}, {slot}(%rsp)", att_name(register))),

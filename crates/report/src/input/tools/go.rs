@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use workloads::Better;
 
-use crate::input::sheet::{Sheet, evident_direction, metric_of, reading};
+use crate::input::sheet::{Sheet, metric_of, reading};
 
 /// These count memory, not speed. In a mean they would water down any change in time.
 const MEMORY: &[&str] = &["B/op", "allocs/op"];
@@ -109,7 +109,7 @@ pub(super) fn read(text: &str) -> Result<Sheet, String> {
         };
         for pair in words.chunks_exact(2) {
             let (Ok(figure), unit) = (pair[0].parse(), pair[1]) else { break };
-            let better = directions.get(unit).copied().or_else(|| evident_direction(unit));
+            let better = directions.get(unit).copied().or_else(|| Better::evident(unit));
             match better.filter(|_| !MEMORY.contains(&unit)) {
                 Some(better) => {
                     sheet.sample(config, &workload, reading(&metric_of(unit), figure, unit, better))?

@@ -9,7 +9,7 @@ use header::Row;
 pub(super) use header::{Header, key};
 use workloads::{Better, Decimal, parse_number};
 
-use crate::input::sheet::{Sheet, evident_direction, metric_of, reading};
+use crate::input::sheet::{Sheet, metric_of, reading};
 use crate::words::quoted;
 
 pub(super) const NEEDED: &[&str] = &["config", "workload", "value"];
@@ -147,7 +147,7 @@ fn direction(word: &str, unit: &str) -> Result<Better, String> {
     match word.to_lowercase().trim_end_matches(" is better") {
         "higher" | "high" | "more" | "hib" => Ok(Better::Higher),
         "lower" | "low" | "less" | "fewer" | "lib" => Ok(Better::Lower),
-        "" => evident_direction(unit).ok_or_else(|| {
+        "" => Better::evident(unit).ok_or_else(|| {
             format!(
                 "the unit `{unit}` does not show which way is better; write higher or lower under `better`"
             )

@@ -1,95 +1,19 @@
-//! `spectax verify`
+//! The verifier's findings, for people.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::PathBuf;
+use std::io::{self, Write};
 
-use anyhow::{Context, Result};
-use clap::{Args, ValueEnum};
 use mitigations::policy::Policy;
 use report::text::{Page, count, printable};
-use verify::output::{self, Outcome};
-use verify::{Error, Finding, Options, Report, Rule, Waiver};
-
-use crate::console::say;
-use crate::{FAILED, NO};
+use verify::output::Outcome;
+use verify::{Finding, Report, Rule};
 
 /// How many findings of each rule the text shows for one file.
-const SHOWN_FINDINGS: usize = 10;
+pub(super) const SHOWN_FINDINGS: usize = 10;
 /// How many names of a list it shows.
 const SHOWN_NAMES: usize = 12;
 
-#[derive(Args)]
-pub struct Verify {
-    /// Executables, shared objects, objects or archives
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// The policy, such as seses or strict+retpoline [default: tell which policies each file meets]
-    #[arg(long)]
-    policy: Option<Policy>,
-    /// Excuse the findings in one symbol, or those of one rule in it; may be repeated
-    #[arg(long, value_name = "[RULE:]SYMBOL")]
-    waive: Vec<Waiver>,
-    /// Show every finding and every import in the text, not just the first few
-    #[arg(long)]
-    all: bool,
-    /// The form of the output
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Format,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Sarif,
-}
-
-pub fn verify(arguments: &Verify) -> Result<u8> {
-    let brief = arguments.format == Format::Text && !arguments.all;
-    let options = Options { waivers: arguments.waive.clone(), detail: brief.then_some(SHOWN_FINDINGS) };
-    let mut outcome = Outcome { policy: arguments.policy.clone(), reports: Vec::new(), errors: Vec::new() };
-    for file in &arguments.files {
-        let checked = match &outcome.policy {
-            Some(policy) => verify::check(file, policy, &options),
-            None => verify::survey(file, &options),
-        };
-        match checked {
-            Ok(report) => outcome.reports.push(report),
-            Err(error @ Error::Experiment(_)) => return Err(error.into()),
-            Err(error) => {
-                say(&format!("error: {}", one_line(&error.to_string())));
-                outcome.errors.push(error);
-            }
-        }
-    }
-    match arguments.format {
-        Format::Text if outcome.reports.is_empty() => {}
-        Format::Text => stream(|out| text(&outcome, brief, out))?,
-        Format::Json => stream(|out| output::json(&outcome, out))?,
-        Format::Sarif => stream(|out| output::sarif(&outcome, out))?,
-    }
-    let status = match (outcome.errors.is_empty(), outcome.findings().next()) {
-        (false, _) => FAILED,
-        (true, Some(_)) => NO,
-        (true, None) => 0,
-    };
-    // The process ends here, which frees a million findings faster than we could.
-    std::mem::forget(outcome);
-    Ok(status)
-}
-
-/// Writes a result that may be too large to hold twice. A reader that has seen enough is no error.
-fn stream(write: impl FnOnce(&mut BufWriter<io::StdoutLock>) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the report"),
-        _ => Ok(()),
-    }
-}
-
-fn text(outcome: &Outcome, brief: bool, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(outcome: &Outcome, brief: bool, out: &mut impl Write) -> io::Result<()> {
     for (number, report) in outcome.reports.iter().enumerate() {
         if number > 0 {
             writeln!(out)?;
@@ -140,9 +64,9 @@ fn standings(report: &Report, out: &mut impl Write) -> io::Result<()> {
     write!(out, "{}: meets {met}\n\n{}", one_line(&report.file), page(|page| page.table("lr", rows)))
 }
 
-fn page(write: impl FnOnce(&mut Page)) -> String {
+fn page(fill: impl FnOnce(&mut Page)) -> String {
     let mut page = Page::default();
-    write(&mut page);
+    fill(&mut page);
     page.finish()
 }
 
@@ -188,6 +112,6 @@ fn scope(page: &mut Page, report: &Report, brief: bool) {
 }
 
 /// Keeps a name from driving the terminal, or passing for a line of ours.
-fn one_line(text: &str) -> String {
+pub(super) fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\n")
 }

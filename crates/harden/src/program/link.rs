@@ -1,0 +1,68 @@
+//! Joins branches and other references to the instructions that they lead to.
+
+use super::probe::{Address, Probe};
+use super::references::References;
+use super::{Flow, Inst, piece};
+use crate::Error;
+use crate::text::{Emission, Source};
+
+/// The instruction that runs first when control goes to `address`.
+pub(super) fn inst_at(source: &Source, probe: &Probe, insts: &[Inst], address: Address) -> Option<usize> {
+    let index = insts.partition_point(|inst| inst.address() < address);
+    let inst = insts.get(index).filter(|inst| inst.section == address.0)?;
+    if inst.address() == address {
+        return Some(index);
+    }
+    let piece = piece(probe, address.0)?;
+    let from = piece.marks.partition_point(|&(offset, _)| offset < address.1);
+    let mut between =
+        piece.marks[from..].iter().take_while(|&&(offset, _)| offset < inst.code.ip()).peekable();
+    let starts_at_mark = between.peek().is_some_and(|&&(offset, _)| offset == address.1);
+    (starts_at_mark
+        && between
+            .all(|&(_, statement)| matches!(source.emission(statement), None | Some(Emission::Padding))))
+    .then_some(index)
+}
+
+/// Joins branches to their targets, and notes how else each instruction may be reached.
+pub(super) fn join(
+    source: &Source,
+    probe: &Probe,
+    references: &References,
+    insts: &mut [Inst],
+) -> Result<(), Error> {
+    for index in 0..insts.len() {
+        let inst = insts[index];
+        let Some(destination) = inst.destination else { continue };
+        let Some(target) = inst_at(source, probe, insts, destination) else {
+            let around = insts
+                .partition_point(|other| other.address() < destination)
+                .checked_sub(1)
+                .map(|before| &insts[before]);
+            if around
+                .is_some_and(|other| other.section == destination.0 && other.code.next_ip() > destination.1)
+            {
+                return Err(source.refuse(inst.last, "it branches into the middle of an instruction"));
+            }
+            continue;
+        };
+        insts[index].target = Some(target);
+        // A call to the next instruction, or one that a jump has skipped to, only pushes an address.
+        let skipped_to = target.checked_sub(1).is_some_and(|before| {
+            insts[before].flow == Flow::Jump && insts[before].destination == Some(inst.address())
+        });
+        let enters = inst.flow == Flow::Call && (inst.relocated || target != index + 1 && !skipped_to);
+        insts[target].entry |= enters;
+        insts[target].jumped_to |= !enters;
+    }
+    for (&address, uses) in &references.by_address {
+        let Some(index) = inst_at(source, probe, insts, address) else { continue };
+        let fallen_into = index.checked_sub(1).is_some_and(|before| insts[before].falls);
+        let inst = &mut insts[index];
+        inst.obscure |= uses.taken && uses.in_difference;
+        inst.recorded |= uses.recorded && fallen_into;
+        // Code that only a table leads to must be entered through that table.
+        inst.taken |= uses.taken || uses.recorded && !fallen_into;
+    }
+    Ok(())
+}

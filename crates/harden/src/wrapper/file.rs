@@ -1,0 +1,44 @@
+//! Hardens one file of assembly into another.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::assembler::{for_text, read};
+use super::{dialect, failed, system};
+use crate::{Assembler, Error, Layout, Options, text};
+
+/// Hardens one file of assembly. `-` stands for standard input or output.
+pub fn harden_file(input: &Path, output: &Path, include: &[String], options: &Options) -> Result<(), Error> {
+    harden_with(input, output, &for_text(include.iter().flat_map(|folder| ["-I", folder]))?, options)
+}
+
+pub(super) fn harden_with(
+    input: &Path,
+    output: &Path,
+    assembler: &Assembler,
+    options: &Options,
+) -> Result<(), Error> {
+    let text = read(input.as_os_str()).map_err(failed(format!("read {}", input.display())))?;
+    let name = input.to_string_lossy();
+    let text = dialect::for_gnu(&text);
+    let hardened = crate::harden(&text, &name, assembler, options, Layout::Lines)?;
+    let hardened = hardened.as_ref().unwrap_or(&text);
+    // Only an outcome that assembles is written.
+    assembler.assemble(&text::named(&name, &encoding_rs::mem::decode_latin1(hardened)), &[])?;
+    write_whole(output, hardened).map_err(failed(format!("write {}", output.display())))
+}
+
+/// Writes a file so that it is never seen half-written.
+fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if path == Path::new("-") {
+        return io::stdout().write_all(bytes);
+    }
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut file = system::draft(path.parent().unwrap_or(&path), 0o666)?;
+    file.write_all(bytes)?;
+    Ok(file.persist(path).map(drop)?)
+}
