@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use mitigations::System;
-use mitigations::boot::{Line, TOKEN};
+use mitigations::boot::TOKEN;
 use mitigations::windows::{self, Values};
 use serde::{Deserialize, Serialize};
 

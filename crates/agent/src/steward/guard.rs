@@ -1,6 +1,6 @@
 //! The machine's own deadline. It needs no controller, no network and no login.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;

@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 
 use agent::guest::{DISK, INIT, SCRATCH, SHARE_TAG, Setup};
 use agent::protocol::{Account, Request as Ask, Survey};
-use mitigations::boot::Line;
 use rustix::process::Signal;
 use study::{Accel, Config, Study};
 

@@ -132,9 +132,8 @@ fn load_at(program: &Program, before: &[usize], index: usize) -> Option<Load> {
     );
     // A linker may rewrite an instruction whose symbol has an `@`, and `movabs` has no other form.
     let plain = !text.contains(['@', '"']) && !text.starts_with("movabs") && !code.has_segment_prefix();
-    if !(takes_register && plain && inst.has_memory_operand() && has_plain_registers(program, index))
-        || !(wide(code.memory_base()) && wide(code.memory_index()))
-    {
+    let addressed = inst.has_memory_operand() && wide(code.memory_base()) && wide(code.memory_index());
+    if !(takes_register && plain && addressed && has_plain_registers(program, index)) {
         return None;
     }
     let destination = lowest_register(effects[index].kills).filter(|_| only_moves(program, index));
