@@ -4,7 +4,7 @@ use anyhow::Result;
 use mitigations::System;
 use mitigations::policy::{Modifier, Part};
 use mitigations::process::Control;
-use report::text::Page;
+use report::text::{Layout, Page};
 use runner::Session;
 use serde::Serialize;
 use study::presets::PRESETS;
@@ -83,7 +83,7 @@ pub fn list(format: Format) -> Result<()> {
                 entry.about + &entry.reason.map(|why| format!("\nnot here: {why}")).unwrap_or_default(),
             ]
         };
-        page.table("lw", entries.into_iter().map(row));
+        page.table("lw", entries.into_iter().map(row).collect());
     }
     print(&page.finish())
 }

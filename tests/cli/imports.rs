@@ -158,6 +158,15 @@ fn phoronix_gives_its_systems_their_state() {
 }
 
 #[test]
+fn a_benchmark_without_a_time_is_named_unless_it_skipped_itself() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("x.csv", "name,iterations,real_time,error_message\nkept,1,2,\nblank,1,,\nspared,,,no GPU\n");
+    let report = sandbox.spectax("report x.csv").says("printed no time for blank");
+    assert!(!report.stdout.contains("spared"));
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
     for (content, cause) in [

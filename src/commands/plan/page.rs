@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use mitigations::{System, boot, windows};
-use report::text::{Page, count};
+use report::text::{Layout, Page, count};
 use runner::{Request, Session};
 use study::presets::{EACH, Preset};
 use study::{CURRENT, Config, Study};
@@ -32,7 +32,7 @@ pub fn describe(session: &mut Session, request: &Request, place: &str) -> Result
     let configs = study.configs.iter().zip(&preview.configs);
     page.table(
         "ww",
-        configs.map(|(config, forecast)| config_row(session, study, config, &forecast.obstacle)),
+        configs.map(|(config, forecast)| config_row(session, study, config, &forecast.obstacle)).collect(),
     );
     page.heading("Changes to the machine");
     let obstacle = schedule.as_ref().and_then(|schedule| schedule.obstacle.as_ref());
@@ -57,9 +57,11 @@ pub fn describe(session: &mut Session, request: &Request, place: &str) -> Result
     let workloads = study.workloads.iter().zip(&preview.workloads);
     page.table(
         "ww",
-        workloads.map(|(one, obstacle)| {
-            vec![one.name.clone(), with_obstacle(one.describe(), one.optional, obstacle)]
-        }),
+        workloads
+            .map(|(one, obstacle)| {
+                vec![one.name.clone(), with_obstacle(one.describe(), one.optional, obstacle)]
+            })
+            .collect(),
     );
     page.heading("Time");
     page.paragraph(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use mitigations::policy::Policy;
-use report::text::{Page, count, printable};
+use report::text::{Layout, Page, count, printable};
 use verify::output::Outcome;
 use verify::{Finding, Report, Rule};
 
@@ -61,7 +61,12 @@ fn standings(report: &Report, out: &mut impl Write) -> io::Result<()> {
         let verdict = if standing.met { "met".to_owned() } else { count(standing.findings, "finding") };
         vec![standing.policy.to_owned(), verdict]
     });
-    write!(out, "{}: meets {met}\n\n{}", one_line(&report.file), page(|page| page.table("lr", rows)))
+    write!(
+        out,
+        "{}: meets {met}\n\n{}",
+        one_line(&report.file),
+        page(|page| page.table("lr", rows.collect()))
+    )
 }
 
 fn page(fill: impl FnOnce(&mut Page)) -> String {

@@ -3,7 +3,7 @@
 use mitigations::{Machine, State, System};
 
 use super::{SILENT, in_state, tally};
-use crate::text::Page;
+use crate::text::{Layout, Page};
 use crate::words::machine::smt;
 
 /// For people, the worst first.
@@ -60,7 +60,9 @@ pub fn text(machine: &Machine) -> String {
         page.heading("Not affected");
         page.table(
             "lw",
-            in_state(&status, State::NotAffected).map(|flaw| vec![flaw.name.clone(), flaw.cves.join(", ")]),
+            in_state(&status, State::NotAffected)
+                .map(|flaw| vec![flaw.name.clone(), flaw.cves.join(", ")])
+                .collect(),
         );
     }
     page.finish()

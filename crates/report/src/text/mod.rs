@@ -10,7 +10,7 @@ pub use page::Page;
 
 use crate::Report;
 pub use crate::inert::printable;
-pub use crate::words::count;
+pub use crate::words::{Layout, count};
 
 const WIDTH: u16 = 80;
 const INDENT: &str = "  ";

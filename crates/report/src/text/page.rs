@@ -21,66 +21,10 @@ impl Page {
         Self { text: String::new(), styled: true }
     }
 
-    /// Leaves one empty line, unless there is one already.
-    pub fn gap(&mut self) {
-        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
-            self.text.push('\n');
-        }
-    }
-
-    /// A heading, after a gap.
-    pub fn heading(&mut self, text: &str) {
-        self.gap();
-        let start = self.text.len();
-        self.wrapped(text, "", INDENT);
-        if self.styled {
-            self.text.insert_str(start, BOLD);
-            self.text.insert_str(self.text.len() - 1, RESET);
-        }
-    }
-
-    /// A paragraph at the left edge.
-    pub fn line(&mut self, text: &str) {
-        self.wrapped(text, "", "");
-    }
-
-    /// An indented paragraph.
-    pub fn paragraph(&mut self, text: &str) {
-        self.wrapped(text, INDENT, INDENT);
-    }
-
-    /// An indented paragraph that hangs from `label`.
-    pub fn item(&mut self, label: &str, text: &str) {
-        let first = format!("{INDENT}{label}");
-        self.wrapped(text, &first, &" ".repeat(first.len()));
-    }
-
     /// Lines that are not wrapped, so that they can be copied, each after `prefix`.
     pub fn verbatim(&mut self, prefix: &str, text: &str) {
         for line in printable(text).lines() {
             self.text += format!("{INDENT}{prefix}{line}").trim_end();
-            self.text.push('\n');
-        }
-    }
-
-    /// An indented table. `layout` has a letter for each column: `w` for text that may wrap, `l` for text that may
-    /// not, `r` for figures, and `f` for figures under a head that may wrap. The first may be `n`, for names that get
-    /// a line of their own where they do not fit.
-    pub fn table(&mut self, layout: &str, rows: impl IntoIterator<Item = Vec<String>>) {
-        let rows = rows.into_iter().map(|row| Vec::from_iter(row.iter().map(|cell| printable(cell))));
-        let lines = if layout.starts_with('n') {
-            table::named(layout, rows.collect())
-        } else {
-            table::wrapped(layout, rows)
-        };
-        for line in lines.lines() {
-            let bar = line.find([SOLID, SHADED]).zip(line.rfind([SOLID, SHADED])).filter(|_| self.styled);
-            match bar.map(|(start, last)| (start, last + SOLID.len_utf8())) {
-                Some((start, end)) => {
-                    self.text.extend([&line[..start], CYAN, &line[start..end], RESET, &line[end..]])
-                }
-                None => self.text += line,
-            }
             self.text.push('\n');
         }
     }
@@ -98,22 +42,35 @@ impl Page {
 }
 
 impl Layout for Page {
+    fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
     fn heading(&mut self, text: &str) {
-        Page::heading(self, text);
+        self.gap();
+        let start = self.text.len();
+        self.wrapped(text, "", INDENT);
+        if self.styled {
+            self.text.insert_str(start, BOLD);
+            self.text.insert_str(self.text.len() - 1, RESET);
+        }
     }
 
     fn line(&mut self, text: &str) {
         if !text.is_empty() {
-            Page::line(self, text);
+            self.wrapped(text, "", "");
         }
     }
 
     fn paragraph(&mut self, text: &str) {
-        Page::paragraph(self, text);
+        self.wrapped(text, INDENT, INDENT);
     }
 
     fn item(&mut self, label: &str, text: &str) {
-        Page::item(self, label, text);
+        let first = format!("{INDENT}{label}");
+        self.wrapped(text, &first, &" ".repeat(first.len()));
     }
 
     fn output(&mut self, text: &str) {
@@ -121,11 +78,22 @@ impl Layout for Page {
     }
 
     fn table(&mut self, layout: &str, rows: Vec<Vec<String>>) {
-        Page::table(self, layout, rows);
-    }
-
-    fn gap(&mut self) {
-        Page::gap(self);
+        let rows = rows.into_iter().map(|row| Vec::from_iter(row.iter().map(|cell| printable(cell))));
+        let lines = if layout.starts_with('n') {
+            table::named(layout, rows.collect())
+        } else {
+            table::wrapped(layout, rows)
+        };
+        for line in lines.lines() {
+            let bar = line.find([SOLID, SHADED]).zip(line.rfind([SOLID, SHADED])).filter(|_| self.styled);
+            match bar.map(|(start, last)| (start, last + SOLID.len_utf8())) {
+                Some((start, end)) => {
+                    self.text.extend([&line[..start], CYAN, &line[start..end], RESET, &line[end..]])
+                }
+                None => self.text += line,
+            }
+            self.text.push('\n');
+        }
     }
 
     fn width(&self) -> usize {

@@ -5,7 +5,7 @@ use mitigations::process::Control;
 use study::Config;
 use workloads::{BUILTINS, Builtin, Kind};
 
-use super::page::Page;
+use super::{Layout, Page};
 use crate::words::blocks;
 use crate::words::figures::{count, ratio_cells};
 use crate::words::machine::{describe, flaws};
@@ -137,7 +137,7 @@ fn hardening(page: &mut Page, report: &Report, heading: &str, chosen: fn(&Config
     });
     if !configs.is_empty() {
         page.gap();
-        page.table("lrrrrrl", std::iter::once(head.map(str::to_owned).collect()).chain(rows));
+        page.table("lrrrrrl", std::iter::once(head.map(str::to_owned).collect()).chain(rows).collect());
         page.gap();
     }
     for config in configs {

@@ -6,10 +6,12 @@ pub(crate) const SOLID: char = '\u{2588}';
 pub(crate) const SHADED: char = '\u{2591}';
 
 /// A page in some format. Whatever it is given stays text.
-pub(crate) trait Layout {
+pub trait Layout {
+    /// The heading of the whole page.
     fn title(&mut self, text: &str) {
         self.heading(text);
     }
+    /// A heading, after a gap.
     fn heading(&mut self, text: &str);
     /// A paragraph under a title.
     fn line(&mut self, text: &str);
@@ -26,8 +28,11 @@ pub(crate) trait Layout {
     }
     /// What a program printed.
     fn output(&mut self, text: &str);
-    /// The first row is the head. `layout` is as for [`crate::text::Page::table`].
+    /// The first row is the head. `layout` has a letter for each column: `w` for text that may wrap, `l` for
+    /// text that may not, `r` for figures, and `f` for figures under a head that may wrap. The first may be
+    /// `n`, for names that get a line of their own where they do not fit.
     fn table(&mut self, layout: &str, rows: Vec<Vec<String>>);
+    /// Leaves one empty line, unless there is one already.
     fn gap(&mut self) {}
     /// How many characters a table may be wide.
     fn width(&self) -> usize {

@@ -14,5 +14,6 @@ pub(crate) mod sections;
 
 pub(crate) use answer::answer;
 pub use figures::count;
-pub(crate) use layout::{Layout, SHADED, SOLID, cells, spans};
+pub use layout::Layout;
+pub(crate) use layout::{SHADED, SOLID, cells, spans};
 pub(crate) use phrases::{direction, emulation_mark, exposures, listed, provenance, quoted, studies, title};

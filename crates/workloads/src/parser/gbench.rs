@@ -51,7 +51,13 @@ pub(super) fn samples(output: &str) -> Samples {
                 .iter()
                 .any(|ending| name.ends_with(ending)),
         };
-        if derived || is(row, "skipped") || row["real_time"] == "" {
+        // In CSV, a benchmark that skipped itself has a message and no time.
+        let explained = row["error_message"].as_str().is_some_and(|message| !message.is_empty());
+        if derived || is(row, "skipped") || row["real_time"] == "" && (explained || name.is_empty()) {
+            continue;
+        }
+        if row["real_time"] == "" {
+            results.push(Err((name.to_owned(), format!("printed no time for {name}"))));
             continue;
         }
         let value = row["real_time"].as_f64().or_else(|| row["real_time"].as_str()?.parse().ok());
