@@ -107,6 +107,24 @@ fn a_load_that_runs_ahead_of_its_branch_happens_just_as_before() {
 }
 
 #[test]
+fn a_load_from_a_header_runs_ahead_with_its_own_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inline.h", "\n\nstatic inline long twice(long **place) { return **place; }\n");
+    sandbox.write(
+        "follow.c",
+        "#include \"inline.h\"\nlong follow(long **place, int wanted) { return wanted ? twice(place) : 1; }\n",
+    );
+    for tools in TOOLS {
+        for debug in ["-g", "-gdwarf-4"] {
+            sandbox.wrapped("strict", &format!("{tools} -O2 {debug} -c follow.c"));
+            let line_of_move = "objdump -dl follow.o | sed '/cmov.* %rsp,/q' | grep '[.][ch]:' | tail -1";
+            sandbox.sh(line_of_move).says("inline.h:3");
+            sandbox.sh("objdump -d follow.o | grep 'cmov.* %rsp,'").exits(0);
+        }
+    }
+}
+
+#[test]
 fn no_register_that_carries_an_argument_is_borrowed() {
     let sandbox = Sandbox::new();
     for tools in TOOLS {

@@ -64,7 +64,23 @@ pub(crate) fn loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
         }
     }
     detours.remove_unreached(&mut edits);
+    if !edits.is_empty() {
+        number_files_first(&mut edits);
+    }
     Ok(edits)
+}
+
+/// Compilers number a source file where they first need it, which is too late for a line that has moved up.
+fn number_files_first(edits: &mut Edits) {
+    let source = edits.program.source;
+    let numbers_file = |&statement: &usize| {
+        source.is(statement, ".file") && source.words(statement).1.starts_with(|c: char| c.is_ascii_digit())
+    };
+    let files = Vec::from_iter((0..source.statements.len()).filter(numbers_file));
+    if let [first, later @ ..] = &files[..] {
+        edits.rewrite(*first, &Vec::from_iter(files.iter().map(|&file| source.text_of(file))).join("\n"));
+        later.iter().for_each(|&file| edits.rewrite(file, ""));
+    }
 }
 
 /// A path that only the branch leads to is changed where it is. Any other is copied onto the branch's own edge.
