@@ -55,6 +55,21 @@ fn a_load_that_crashes_ahead_of_its_branch_shows_its_own_line() {
 }
 
 #[test]
+fn the_standard_library_inlines_with_debug_information() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "words.cpp",
+        "#include <map>\n#include <regex>\nint main() {\n\
+         std::string text = \"to be or not to be\"; std::regex word(\"[a-z]+\"); std::map<std::string, int> seen;\n\
+         for (std::sregex_iterator at(text.begin(), text.end(), word), end; at != end; ++at) seen[at->str()]++;\n\
+         return seen.size() != 4 || seen[\"be\"] != 2; }\n",
+    );
+    for tools in TOOLS {
+        sandbox.passes("strict", &format!("{tools} -O2 -g words.cpp -lstdc++"));
+    }
+}
+
+#[test]
 fn gdb_finds_lines_values_and_callers() {
     let sandbox = project();
     for (cc, policy) in [("gcc", "seses+retpoline"), ("clang-19", "strict"), ("gcc", "call-depth")] {
