@@ -61,3 +61,10 @@ fn the_seses_preset_wants_a_boringssl_tree_and_adds_clangs_pass() {
         .spectax("plan --preset seses --source $($ROOT/examples/sources/locate boring-sys)/deps/boringssl");
     plan.exits(0).says("hardened by seses+skip-invariant").says("clang -mseses").says("DES-EDE3");
 }
+
+#[test]
+fn the_boringssl_example_builds_its_benchmark() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("CC=clang-19 CXX=clang++-19 $ROOT/examples/boringssl/build").exits(0);
+    sandbox.sh("./benchmark -timeout 15 -chunks 16 -filter SHA-256").exits(0).says("SHA-256 (16 bytes)");
+}
