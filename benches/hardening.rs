@@ -127,7 +127,7 @@ fn scaling(targets: &mut Targets, dir: &Path) {
                 seconds_and_megabytes(&[SPECTAX, "verify", "--policy", policy, &format!("{source}.o")])
             };
             for (tool, run) in [("harden", &harden as &dyn Fn(&String) -> (f64, f64)), ("verify", &verify)] {
-                let trials: Vec<[(f64, f64); 2]> = (0..3).map(|_| sources.each_ref().map(run)).collect();
+                let trials: Vec<[(f64, f64); 2]> = (0..9).map(|_| sources.each_ref().map(run)).collect();
                 let what = format!("{tool}, {policy}, {shape}: ten times the input");
                 targets.at_most(
                     &format!("{what}, in time"),

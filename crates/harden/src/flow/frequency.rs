@@ -99,6 +99,9 @@ pub(super) fn estimate(program: &Program, graph: &Graph) -> Frequencies {
     let (mut arriving, mut runs): (Vec<f64>, _) =
         ((0..successors.len()).map(start).collect(), vec![0.0; successors.len()]);
     for _ in 0..SWEEPS {
+        if arriving.iter().all(|&new| new == 0.0) {
+            break;
+        }
         for &node in &order {
             let new = std::mem::take(&mut arriving[node]);
             if new > 0.0 {

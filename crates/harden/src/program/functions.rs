@@ -1,6 +1,6 @@
 //! Groups instructions into functions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::SymbolKind;
 
@@ -36,8 +36,8 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
     let compiled = source.compiler().is_some();
     let labels =
         (0..source.statements.len()).filter(|&statement| source.statements[statement].kind == Kind::Label);
-    let inline: HashMap<&str, bool> =
-        labels.map(|label| (source.words(label).0, source.contexts[label].inline)).collect();
+    let inline: HashSet<&str> =
+        labels.filter(|&label| source.contexts[label].inline).map(|label| source.words(label).0).collect();
 
     let mut starts: Vec<(usize, &str, bool)> = Vec::new();
     for (name, symbol) in
@@ -51,7 +51,7 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
 
     // The first stands for code that no symbol names.
     let mut functions = vec![Function::default()];
-    let (mut by_name, mut at) = (HashMap::new(), HashMap::new());
+    let (mut by_name, mut at) = (HashMap::new(), vec![None; insts.len()]);
     let (parts, whole): (Vec<_>, Vec<_>) = starts
         .chunk_by(|a, b| a.0 == b.0)
         .partition(|names| names.iter().all(|(_, name, global)| !global && parent(name).is_some()));
@@ -59,7 +59,7 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
         let (index, name, _) = names[0];
         let of = parent(name).filter(|_| names.len() == 1).and_then(|parent| by_name.get(parent).copied());
         if let Some(function) = of {
-            at.insert(index, function);
+            at[index] = Some(function);
             continue;
         }
         let any = |test: &dyn Fn(&str) -> bool| names.iter().any(|(_, name, _)| test(name));
@@ -69,14 +69,12 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
                 name.strip_prefix(exempt).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             })
         };
-        at.insert(index, functions.len());
+        at[index] = Some(functions.len());
         by_name.extend(names.iter().map(|(_, name, _)| (*name, functions.len())));
         functions.push(Function {
             compiled: compiled
                 && !any(&|name| {
-                    inline.get(name) == Some(&true)
-                        || name.starts_with("__regcall")
-                        || name.starts_with(OWN_SYMBOL)
+                    inline.contains(name) || name.starts_with("__regcall") || name.starts_with(OWN_SYMBOL)
                 }),
             exempt: any(&is_exempt),
             own: any(&|name| name.starts_with(OWN_SYMBOL)),
@@ -90,7 +88,7 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
 
     let (mut function, mut section) = (0, usize::MAX);
     for (index, inst) in insts.iter_mut().enumerate() {
-        function = at.get(&index).copied().unwrap_or(if inst.section == section { function } else { 0 });
+        function = at[index].unwrap_or(if inst.section == section { function } else { 0 });
         (inst.function, section) = (function, inst.section);
         if inst.taken && !inst.entry {
             functions[function].taken.push(index);

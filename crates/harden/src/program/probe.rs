@@ -1,10 +1,10 @@
 //! Assembles a copy of the text with a marker on each statement, and reads back where everything went.
 
-use std::collections::HashMap;
 use std::fmt::Write;
 use std::num::NonZeroUsize;
 
 use iced_x86::{Decoder, DecoderOptions};
+use indexmap::IndexMap;
 use object::read::elf::ElfFile64;
 use object::{
     Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
@@ -62,8 +62,8 @@ pub(crate) struct Piece {
 
 pub(super) struct Probe {
     pub pieces: Vec<Piece>,
-    /// The symbols in executable sections.
-    pub symbols: HashMap<String, Symbol>,
+    /// The symbols in executable sections. They keep the order of the text, so that lookups stay in the cache.
+    pub symbols: IndexMap<String, Symbol>,
 }
 
 impl Piece {
@@ -79,7 +79,7 @@ impl Piece {
 
     /// Gives the unmarked instructions their marks. Fails with a marked statement if those after it do not end
     /// where the next mark is.
-    fn add_followers(&mut self, follower: &[Option<NonZeroUsize>]) -> Result<(), usize> {
+    fn add_followers(&mut self, source: &Source, follower: &[Option<NonZeroUsize>]) -> Result<(), usize> {
         let mut marks = Vec::new();
         for (position, &(offset, first)) in self.marks.iter().enumerate() {
             let mut decoder =
@@ -87,12 +87,17 @@ impl Piece {
             let mut statement = first;
             marks.push((offset, statement));
             while let Some(next) = follower[statement] {
-                // An instruction that cannot be decoded is reported later, as itself.
-                if decoder.decode().is_invalid() {
-                    break;
+                if source.statements[statement].kind != Kind::Label {
+                    // An instruction that cannot be decoded is reported later, as itself.
+                    if decoder.decode().is_invalid() {
+                        break;
+                    }
+                    if !decoder.can_decode() {
+                        return Err(first);
+                    }
                 }
                 statement = next.get();
-                marks.push(Some((decoder.ip(), statement)).filter(|_| decoder.can_decode()).ok_or(first)?);
+                marks.push((decoder.ip(), statement));
             }
         }
         self.marks = marks;
@@ -112,7 +117,7 @@ impl Piece {
 fn marked(source: &Source) -> (String, Vec<Option<NonZeroUsize>>) {
     let (mut text, mut follower) =
         (String::with_capacity(source.text.len()), vec![None; source.statements.len()]);
-    // The last statement, if it is certain to be one whole instruction.
+    // The last statement, if it is a marked label, or certain to be one whole instruction.
     let mut whole: Option<usize> = None;
     for (index, (statement, context)) in source.statements.iter().zip(&source.contexts).enumerate() {
         let word = source.words(index).0;
@@ -140,6 +145,8 @@ fn marked(source: &Source) -> (String, Vec<Option<NonZeroUsize>>) {
             // Without operands it may be a prefix, and some x87 mnemonics stand for two instructions.
             let (mnemonic, operands) = past_prefixes(statement.text(source.text));
             whole = (!operands.is_empty() && !mnemonic.starts_with(['f', 'F'])).then_some(index);
+        } else if statement.kind == Kind::Label && context.section == Section::Code {
+            whole = Some(index);
         }
         if !describes && !matches!(statement.kind, Kind::Inline(_)) {
             text.extend([statement.text(source.text), "\n"]);
@@ -174,7 +181,7 @@ impl Probe {
                 (section.kind() == SectionKind::Text, section.data().unwrap_or_default().to_vec());
             Piece { index: section.index().0, executable, bytes, relocations, marks: Vec::new() }
         };
-        let mut probe = Self { pieces: wanted.map(piece).collect(), symbols: HashMap::new() };
+        let mut probe = Self { pieces: wanted.map(piece).collect(), symbols: IndexMap::new() };
 
         for symbol in file.symbols() {
             let position = symbol
@@ -202,7 +209,7 @@ impl Probe {
         }
         for piece in &mut probe.pieces {
             piece.marks.sort_unstable();
-            piece.add_followers(&follower).map_err(|statement| {
+            piece.add_followers(source, &follower).map_err(|statement| {
                 source.refuse(statement, "the statements from here on are not one instruction each")
             })?;
         }

@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use indexmap::IndexMap;
+
 use super::probe::{Address, Probe};
 use crate::text::{Emission, Kind, Section, Source, Token, tokens};
 
@@ -55,7 +57,7 @@ pub(super) struct References<'a> {
     addresses: Vec<Option<Address>>,
     /// The statements that define each numbered label, in order.
     numbered: HashMap<&'a str, Vec<usize>>,
-    by_name: HashMap<&'a str, Uses>,
+    by_name: IndexMap<&'a str, Uses>,
     by_number: HashMap<usize, Uses>,
     pub by_address: BTreeMap<Address, Uses>,
     pub pins: Vec<Pin>,
@@ -100,7 +102,7 @@ impl<'a> References<'a> {
             probe,
             addresses,
             numbered,
-            by_name: HashMap::new(),
+            by_name: IndexMap::new(),
             by_number: HashMap::new(),
             by_address: BTreeMap::new(),
             pins: Vec::new(),
