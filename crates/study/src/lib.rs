@@ -30,5 +30,5 @@ pub use need::{Need, Package, System};
 pub use size::Size;
 pub use span::Span;
 pub use target::{Accel, Target, TargetKind, stays_inside};
-pub use text::{read_file, read_text};
+pub use text::{read_file, read_limited, read_text};
 pub use workload::{Side, Workload};

@@ -6,12 +6,18 @@ use std::path::Path;
 
 const LARGEST: u64 = 1 << 20;
 
+/// Reads to the end, or fails with `complaint` as soon as there are more than `largest` bytes.
+pub fn read_limited(source: impl Read, largest: u64, complaint: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(largest + 1).read_to_end(&mut bytes)? as u64 > largest {
+        return Err(io::Error::other(complaint));
+    }
+    Ok(bytes)
+}
+
 /// Reads UTF-8, or whatever its byte-order mark says.
 pub fn read_text(source: impl Read) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if source.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
-        return Err(io::Error::other("it is larger than the limit of 1 MiB"));
-    }
+    let bytes = read_limited(source, LARGEST, "it is larger than the limit of 1 MiB")?;
     // TOML keeps the line ends inside a string, and a shell would take the carriage return for part of a word.
     Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
 }

@@ -6,7 +6,7 @@
 //! argument, and an exception may need all that the call keeps.
 
 use iced_x86::Mnemonic;
-use iced_x86::Register::{R8, R9, R10, R11, R12, R13, R14, R15, RAX, RCX, RDI, RDX, RSI};
+use iced_x86::Register::{R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
 use mitigations::compiler::Family;
 
 use super::effects::{GENERAL, Locations, general, locations};
@@ -112,11 +112,11 @@ fn saved_by(operands: &str) -> Locations {
         (RAX, "rax"),
         (RDX, "rdx"),
         (RCX, "rcx"),
-        (RAX, "rbx"),
+        (RBX, "rbx"),
         (RSI, "rsi"),
         (RDI, "rdi"),
-        (RAX, "rbp"),
-        (RAX, "rsp"),
+        (RBP, "rbp"),
+        (RSP, "rsp"),
         (R8, "r8"),
         (R9, "r9"),
         (R10, "r10"),

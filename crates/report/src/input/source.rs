@@ -69,13 +69,8 @@ impl Source {
 }
 
 fn limited(stream: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if stream.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
-        return Err(io::Error::other(
-            "it is larger than 64 MiB, the limit on a pipe and on another tool's file",
-        ));
-    }
-    Ok(bytes)
+    let complaint = "it is larger than 64 MiB, the limit on a pipe and on another tool's file";
+    study::read_limited(stream, LARGEST, complaint)
 }
 
 fn spool(stream: Box<dyn Read>) -> io::Result<tempfile::NamedTempFile> {

@@ -45,9 +45,10 @@ pub(crate) fn prepare(
     let mut order: Vec<&Config> = study.configs.iter().collect();
     order.sort_by_key(|config| config.name != study.baseline());
     let mut attempts = BTreeMap::new();
+    let sysctls = judge::systems::watched(&study.configs, session.machine());
+    let watching = Setting { watch: watch.into_iter().collect(), sysctls, ..Setting::default() };
     for config in order {
-        let sysctls = judge::systems::watched(&study.configs, session.machine());
-        let setting = Setting { config: config.clone(), watch: watch.iter().cloned().collect(), sysctls };
+        let setting = Setting { config: config.clone(), ..watching.clone() };
         let attempt = attempt(session, request, (config, &setting), switching, &mut prepared, listener)?;
         let hopeless = config.name == study.baseline() && attempt.is_missing();
         attempts.insert(&config.name, attempt);

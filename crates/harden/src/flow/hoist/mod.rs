@@ -49,7 +49,7 @@ pub(crate) fn loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
         let found = likely.filter_map(|edge| Trace::find(&facts, &accesses, edge));
         let traces: Vec<Trace> = found.filter(|trace| facts.is_settled(block, trace.inputs())).collect();
         // Both ways if there are registers for that, or else one.
-        let mut choices = traces.chunks(2).chain(traces.chunks(1));
+        let mut choices = traces.chunks_exact(2).chain(traces.chunks(1));
         let Some((traces, prelude)) =
             choices.find_map(|traces| Some((traces, Prelude::write(&facts, &edits, ways, traces)?)))
         else {
