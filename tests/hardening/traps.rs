@@ -137,6 +137,29 @@ fn no_register_that_carries_an_argument_is_borrowed() {
 }
 
 #[test]
+fn registers_that_a_function_only_hands_on_arrive() {
+    let sandbox = Sandbox::new();
+    for tools in TOOLS {
+        let ends = format!("{tools} -O2 -no-pie $TRAPS/main.c $TRAPS/forwarded.c");
+        for (policy, level) in
+            [("lvi-cfi", "-O2"), ("retpoline", "-O2"), ("strict", "-O2"), ("strict", "-Oz")]
+        {
+            let compile = format!("{tools} {level} -fno-pic -fno-plt -fcf-protection -w");
+            sandbox.wrapped(policy, &format!("{compile} -c $TRAPS/forwarders.c"));
+            sandbox.passes(policy, &format!("{ends} forwarders.o"));
+            if policy != "retpoline" {
+                sandbox.sh("readelf -n forwarders.o").exits(0).says("SHSTK");
+            }
+            // Without the wrapper's options, the calls go through memory.
+            let text =
+                format!("{compile} -S $ROOT/tests/hardening/traps/forwarders.c -o - | grep -v addrsig");
+            sandbox.sh(&format!("{text} | spectax harden --policy {policy} - | as -o hard.o")).exits(0);
+            sandbox.passes(policy, &format!("{ends} hard.o"));
+        }
+    }
+}
+
+#[test]
 fn thread_local_storage_works_in_every_form() {
     let sandbox = Sandbox::new();
     for tools in TOOLS {

@@ -58,33 +58,15 @@ fn free_register(program: &Program, index: usize) -> Option<Register> {
     lowest_register(if free & general(Register::R11) != 0 { general(Register::R11) } else { free })
 }
 
-/// No compiler keeps %r11 across a call to an unknown function. Where it may hold an argument, %r10 serves
-/// instead, which holds none but a static chain.
+/// No compiler keeps %r11 across a call to an unknown function, and none jumps through memory with an argument
+/// there. Where a call may have one, %r10 serves, unless it may hold a static chain or something of a caller's.
 fn free_on_leaving(program: &Program, index: usize) -> Option<Register> {
-    let (conventions, effects) = (program.conventions(), program.effects());
-    if !conventions.may_pass_r11[index] {
+    let (conventions, inst) = (program.conventions(), &program.insts[index]);
+    if !(inst.flow.is_call() && conventions.may_pass_r11[index]) {
         return Some(Register::R11);
     }
-    let just_set = |register: Register| {
-        let earlier = (0..index)
-            .rev()
-            .take_while(|&at| program.only_from(at + 1).is_some_and(|inst| !inst.flow.is_call()));
-        let mut uses = earlier
-            .map(|at| &effects[at])
-            .filter(|effects| (effects.reads | effects.writes) & general(register) != 0);
-        uses.next().is_some_and(|effects| effects.writes & general(register) != 0)
-    };
-    let kept = if program.insts[index].flow.is_call() {
-        conventions.written[program.insts[index].function] & program.live_after()[index]
-    } else {
-        0
-    };
-    let choices = [Register::R10, Register::R11]
-        .into_iter()
-        .filter(|&register| kept & general(Register::R10) & general(register) == 0);
-    // What was set for the branch is an argument, unless it is there to form the target's address.
-    let forms_address = |register: &Register| effects[index].addresses & general(*register) != 0;
-    choices.clone().find(|&register| !just_set(register)).or_else(|| choices.rev().find(forms_address))
+    let unused = conventions.written[inst.function] & general(Register::R10) == 0;
+    (unused && conventions.keeps_no_more_than_usual(inst.function)).then_some(Register::R10)
 }
 
 fn through_register(edits: &Edits, index: usize, register: Register) -> String {

@@ -28,6 +28,8 @@ pub(crate) const RED_ZONE: i32 = 128;
 
 /// Clang's `preserve_none` passes its first arguments in these, and its eleventh in %r11.
 const FIRST_OF_MANY: Locations = general(R12) | general(R13) | general(R14) | general(R15);
+/// The usual convention keeps these for a caller, and `preserve_none` does not.
+const KEPT: Locations = FIRST_OF_MANY | general(RBX);
 
 pub(crate) struct Conventions {
     /// For each function, what is live as it returns.
@@ -38,6 +40,13 @@ pub(crate) struct Conventions {
     pub may_pass_r11: Vec<bool>,
 }
 
+impl Conventions {
+    /// Whether a function spoils an argument's register, which the conventions that keep more do not allow.
+    pub fn keeps_no_more_than_usual(&self, function: usize) -> bool {
+        (general(RSI) | general(RDI)) & !self.at_return[function] != 0
+    }
+}
+
 /// What one function is seen to do with registers.
 #[derive(Clone, Default)]
 struct Seen {
@@ -45,6 +54,7 @@ struct Seen {
     written: Locations,
     spoiled: Locations,
     saved: Locations,
+    restored: Locations,
 }
 
 pub(super) fn find(program: &Program) -> Conventions {
@@ -57,6 +67,7 @@ pub(super) fn find(program: &Program) -> Conventions {
         (seen.read, seen.written) = (seen.read | effects.reads, seen.written | effects.writes);
         // A function that never returns pops nothing, but a push of a scratch register may be an argument.
         let operand = locations(inst.code.op0_register());
+        seen.restored |= if inst.is(Mnemonic::Pop) { operand } else { 0 };
         seen.saved |= match inst.code.mnemonic() {
             Mnemonic::Pop => operand,
             Mnemonic::Push => operand & FIRST_OF_MANY,
@@ -76,21 +87,26 @@ pub(super) fn find(program: &Program) -> Conventions {
     let any_takes_many =
         seen.iter().zip(&program.functions).any(|(seen, function)| function.compiled && takes_many(seen));
     let by_clang = program.source.compiler() == Some(Family::Clang);
-    let gives_many = |seen: &Seen| (FIRST_OF_MANY | general(R8) | general(R9)) & !seen.written == 0;
-    let may_pass =
-        |(inst, set): (&Inst, bool)| by_clang && (any_takes_many || set && gives_many(&seen[inst.function]));
+    // Such a function saves nothing for its caller. Any other must fill the first registers itself.
+    let may_forward = |function: usize| seen[function].restored & KEPT == 0;
+    let may_pass = |(inst, holds): (&Inst, bool)| {
+        let gives_many = FIRST_OF_MANY & !seen[inst.function].written == 0;
+        by_clang && (any_takes_many || holds && (gives_many || may_forward(inst.function)))
+    };
     Conventions {
         at_return: seen.iter().map(|seen| GENERAL & !(SCRATCH & seen.spoiled & !seen.saved)).collect(),
         written: seen.iter().map(|seen| seen.written).collect(),
-        may_pass_r11: program.insts.iter().zip(r11_is_set(program)).map(may_pass).collect(),
+        may_pass_r11: program.insts.iter().zip(r11_has_value(program, may_forward)).map(may_pass).collect(),
     }
 }
 
-/// For each instruction, whether every path to it has written %r11 since its last call.
-fn r11_is_set(program: &Program) -> Vec<bool> {
+/// For each instruction, whether every path to it has written %r11 since its last call, or still has what its
+/// function may have been given there.
+fn r11_has_value(program: &Program, may_be_given: impl Fn(usize) -> bool) -> Vec<bool> {
     let insts = &program.insts;
     let starts = |&index: &usize| {
-        insts[index].entry || program.previous(index).is_some_and(|inst| inst.flow.is_call())
+        insts[index].entry && !may_be_given(insts[index].function)
+            || program.previous(index).is_some_and(|inst| inst.flow.is_call())
     };
     let (mut set, mut pending) = (vec![true; insts.len()], Vec::from_iter((0..insts.len()).filter(starts)));
     let mut labels: Vec<&[usize]> = program.functions.iter().map(|function| &function.taken[..]).collect();

@@ -12,6 +12,30 @@ use crate::Options;
 const LLVM_TUNING: &[&str] =
     &["-unroll-threshold=2000", "-inline-threshold=500", "-x86-cmov-converter=false"];
 
+/// The words that give LLVM those of `options` that the command line does not set itself.
+fn for_llvm(arguments: &Arguments, options: &[&'static str]) -> Vec<&'static str> {
+    let unset = |option: &&&str| {
+        // Clang refuses any -mllvm beside -fembed-bitcode.
+        !arguments.words.iter().any(|word| {
+            word.contains(option.split('=').next().unwrap_or(option)) || word.starts_with("-fembed-bitcode")
+        })
+    };
+    options.iter().filter(unset).flat_map(|&option| ["-mllvm", option]).collect()
+}
+
+/// The compiler knows best which register is free for a call's target.
+fn calls_through_registers(arguments: &Arguments, family: Family) -> Vec<&'static str> {
+    if family == Family::Gcc {
+        return vec!["-mindirect-branch-register"];
+    }
+    let mut added = vec!["-Xclang", "-target-feature", "-Xclang", "+slow-two-mem-ops"];
+    // For the smallest code, Clang would fold the load into the call all the same.
+    if arguments.level() == "-Oz" {
+        added.extend(for_llvm(arguments, &["-disable-spill-fusing"]));
+    }
+    added
+}
+
 /// GCC gets no more than this, because its warnings depend on what it inlines and unrolls.
 fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'static str> {
     if !matches!(arguments.level(), "-O2" | "-O3" | "-Ofast")
@@ -19,19 +43,9 @@ fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'stati
     {
         return Vec::new();
     }
-    let unset = |option: &&&str| {
-        // Clang refuses any -mllvm beside -fembed-bitcode.
-        !arguments.words.iter().any(|word| {
-            word.contains(option.split('=').next().unwrap_or(option)) || word.starts_with("-fembed-bitcode")
-        })
-    };
     let (clang, branches_cost) = (family == Family::Clang, policy.has(Part::Branch));
-    let llvm = LLVM_TUNING
-        .iter()
-        .chain(branches_cost.then_some(&"-jump-is-expensive"))
-        .filter(|_| clang)
-        .filter(unset);
-    let mut added: Vec<&str> = llvm.flat_map(|&option| ["-mllvm", option]).collect();
+    let llvm = [LLVM_TUNING, if branches_cost { &["-jump-is-expensive"] } else { &[] }].concat();
+    let mut added = if clang { for_llvm(arguments, &llvm) } else { Vec::new() };
     // A table's entry is one more load to fence. Comparisons need no fence, unless their branches do.
     if !branches_cost && !arguments.has("-fjump-tables") {
         added.push("-fno-jump-tables");
@@ -47,21 +61,16 @@ fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'stati
 
 pub(super) fn additions(arguments: &Arguments, options: &Options, family: Family) -> Vec<&'static str> {
     let policy = &options.policy;
-    let tuning = if options.tune { tuning(arguments, policy, family) } else { Vec::new() };
-    let mut added = match family {
+    let mut added = if options.tune { tuning(arguments, policy, family) } else { Vec::new() };
+    if policy.has(Part::LviCfi) || policy.has(Part::Retpoline) {
+        added.extend(calls_through_registers(arguments, family));
+    }
+    if family == Family::Clang {
         // Clang's LTO makes its code inside the linker, where there is no assembler to stand in for.
-        Family::Clang => [
-            &["--start-no-unused-arguments", "-fno-integrated-as", "-fno-lto", "-fno-whole-program-vtables"],
-            &tuning[..],
-            &["--end-no-unused-arguments"],
-        ]
-        .concat(),
-        // The compiler knows best which register is free for a branch's target.
-        Family::Gcc if policy.has(Part::LviCfi) || policy.has(Part::Retpoline) => {
-            [&["-mindirect-branch-register"], &tuning[..]].concat()
-        }
-        Family::Gcc => tuning,
-    };
+        let first =
+            ["--start-no-unused-arguments", "-fno-integrated-as", "-fno-lto", "-fno-whole-program-vtables"];
+        added = [&first, &added[..], &["--end-no-unused-arguments"]].concat();
+    }
     // The GNU assembler misreads some of Clang's Intel syntax, so only inline assembly keeps it.
     let syntax = arguments.words.iter().rfind(|word| word.starts_with("-masm="));
     if family == Family::Clang
