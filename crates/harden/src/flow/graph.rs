@@ -96,6 +96,10 @@ impl Graph {
         graph
     }
 
+    pub fn block_of(&self, index: usize) -> usize {
+        self.blocks.partition_point(|block| block.insts.end <= index)
+    }
+
     fn join(&mut self, edge: Edge) {
         self.blocks[edge.to].incoming.push(self.edges.len());
         if edge.way != Way::Outside {

@@ -7,10 +7,10 @@
 
 use std::collections::BTreeSet;
 
-use iced_x86::{CpuidFeature, Mnemonic};
+use iced_x86::{CpuidFeature, Mnemonic, Register};
 
 use super::graph::{Graph, Way};
-use crate::program::effects::{GENERAL, Locations, RSP, locations};
+use crate::program::effects::{GENERAL, Locations, RSP, general, locations};
 use crate::program::{Flow, Inst, Program, Role};
 use crate::text::Kind;
 
@@ -32,6 +32,12 @@ pub(super) enum Access {
 pub(super) fn fenced_functions(program: &Program) -> BTreeSet<usize> {
     let fences = program.insts.iter().filter(|inst| inst.is(Mnemonic::Lfence) && inst.thunk.is_none());
     fences.map(|inst| inst.function).collect()
+}
+
+/// The registers that may stand for the stack frame at an instruction.
+pub(super) fn frame_registers(program: &Program, index: usize) -> Locations {
+    let on_rsp = program.source.contexts[program.insts[index].first].frame_on_rsp;
+    RSP | if on_rsp { 0 } else { general(Register::RBP) }
 }
 
 /// Whether all that an instruction does is in its operands.

@@ -66,7 +66,7 @@ fn free_on_leaving(program: &Program, index: usize) -> Option<Register> {
         return Some(Register::R11);
     }
     let unused = conventions.written[inst.function] & general(Register::R10) == 0;
-    (unused && conventions.keeps_no_more_than_usual(inst.function)).then_some(Register::R10)
+    (unused && conventions.usual[inst.function]).then_some(Register::R10)
 }
 
 fn through_register(edits: &Edits, index: usize, register: Register) -> String {

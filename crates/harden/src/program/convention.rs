@@ -34,17 +34,12 @@ const KEPT: Locations = FIRST_OF_MANY | general(RBX);
 pub(crate) struct Conventions {
     /// For each function, what is live as it returns.
     pub at_return: Vec<Locations>,
+    /// For each function, whether it changes a register that every convention but the usual one keeps.
+    pub usual: Vec<bool>,
     /// For each function, what it changes anywhere.
     pub written: Vec<Locations>,
     /// For each instruction, whether a call there might have an argument in %r11.
     pub may_pass_r11: Vec<bool>,
-}
-
-impl Conventions {
-    /// Whether a function spoils an argument's register, which the conventions that keep more do not allow.
-    pub fn keeps_no_more_than_usual(&self, function: usize) -> bool {
-        (general(RSI) | general(RDI)) & !self.at_return[function] != 0
-    }
 }
 
 /// What one function is seen to do with registers.
@@ -55,12 +50,18 @@ struct Seen {
     spoiled: Locations,
     saved: Locations,
     restored: Locations,
+    is_called: bool,
+    calls_out: bool,
 }
 
 pub(super) fn find(program: &Program) -> Conventions {
     let mut seen = vec![Seen::default(); program.functions.len()];
     for (index, (inst, effects)) in program.insts.iter().zip(program.effects()).enumerate() {
+        if let Some(target) = inst.target.filter(|&target| program.insts[target].entry) {
+            seen[program.insts[target].function].is_called = true;
+        }
         let seen = &mut seen[inst.function];
+        seen.calls_out |= inst.flow.is_call() && inst.destination.is_none();
         let leaves = inst.flow == Flow::IndirectJump && program.function(index).taken.is_empty();
         seen.spoiled |=
             effects.kills | if leaves || inst.flow == Flow::IndirectCall { general(R11) } else { 0 };
@@ -93,8 +94,17 @@ pub(super) fn find(program: &Program) -> Conventions {
         let gives_many = FIRST_OF_MANY & !seen[inst.function].written == 0;
         by_clang && (any_takes_many || holds && (gives_many || may_forward(inst.function)))
     };
+    let usual = |seen: &Seen| seen.written & !seen.saved & (general(RSI) | general(RDI)) != 0;
+    let dead_at_return = |seen: &Seen| {
+        let spoiled = SCRATCH & seen.spoiled & !seen.saved;
+        // No caller can count on what is left alone by a function that it does not see, or that calls the unknown.
+        let all = if usual(seen) && (!seen.is_called || seen.calls_out) { SCRATCH } else { spoiled };
+        // Clang's `swiftcall` returns a fourth word in %r8.
+        if by_clang { all & !general(R8) } else { spoiled }
+    };
     Conventions {
-        at_return: seen.iter().map(|seen| GENERAL & !(SCRATCH & seen.spoiled & !seen.saved)).collect(),
+        at_return: seen.iter().map(|seen| GENERAL & !dead_at_return(seen)).collect(),
+        usual: seen.iter().map(usual).collect(),
         written: seen.iter().map(|seen| seen.written).collect(),
         may_pass_r11: program.insts.iter().zip(r11_has_value(program, may_forward)).map(may_pass).collect(),
     }

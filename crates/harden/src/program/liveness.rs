@@ -56,7 +56,11 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
         };
         let onward = if inst.falls { inside(index + 1) } else { 0 };
         // The compilers' own helpers, such as `__morestack`, take arguments in any register.
-        let helper = || program.source.words(inst.last).1.starts_with("__");
+        let is_ordinary = || {
+            program.is_compiled(index)
+                && !program.source.words(inst.last).1.starts_with("__")
+                && inst.target.is_none_or(|target| program.function(target).compiled && insts[target].entry)
+        };
         let after = match inst.flow {
             _ if !program.function(index).compiled || inst.thunk.is_some() => ALL,
             Flow::Trap if program.may_resume(index) => ALL,
@@ -68,18 +72,12 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
                         .filter(|&target| !insts[target].entry && insts[target].function == inst.function)
                     {
                         Some(target) => live[target],
+                        None if is_ordinary() => leaving,
                         None => ALL,
                     }
             }
             _ if !program.is_compiled(index) => ALL,
-            Flow::Call
-                if helper()
-                    || inst
-                        .target
-                        .is_some_and(|target| !program.function(target).compiled || !insts[target].entry) =>
-            {
-                ALL
-            }
+            Flow::Call if !is_ordinary() => ALL,
             Flow::Call | Flow::IndirectCall => at_call & !whole(ignored) | onward,
             // With its frame still on the stack, a jump cannot be a tail call.
             Flow::IndirectJump if program.source.contexts[inst.first].in_frame => at_taken[inst.function],

@@ -33,6 +33,8 @@ use references::{References, Uses};
 /// Every symbol and label that the hardener adds starts with one of these.
 pub(crate) const OWN_SYMBOL: &str = "__spectax_";
 pub(crate) const OWN_LABEL: &str = ".Lspectax";
+/// One of those labels has this in its name if a computed jump leads to it.
+pub(crate) const SLOT_MARK: &str = ".slot";
 
 pub(crate) struct Program<'a> {
     pub source: &'a Source<'a>,
@@ -121,6 +123,20 @@ impl<'a> Program<'a> {
     /// Whether a compiler wrote this instruction, by a calling convention.
     pub fn is_compiled(&self, index: usize) -> bool {
         self.function(index).compiled && !self.source.contexts[self.insts[index].first].inline
+    }
+
+    /// Whether it is a compiler's conditional jump in AT&T syntax, which may be rewritten.
+    pub fn is_plain_branch(&self, index: usize) -> bool {
+        let inst = &self.insts[index];
+        inst.code.is_jcc_short_or_near()
+            && self.is_compiled(index)
+            && !(self.function(index).exempt || inst.recorded || inst.spelled)
+            && self.source.contexts[inst.last].intel.is_none()
+    }
+
+    /// The instruction that a label stands before.
+    pub fn inst_named(&self, label: &str) -> Option<usize> {
+        link::inst_at(self.source, &self.probe, &self.insts, self.probe.symbols.get(label)?.at)
     }
 
     /// The instruction that runs on into this one.

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use indexmap::IndexMap;
 
 use super::probe::{Address, Probe};
+use super::{OWN_LABEL, SLOT_MARK};
 use crate::text::{Emission, Kind, Section, Source, Token, tokens};
 
 /// How a place in the code is used.
@@ -154,6 +155,13 @@ impl<'a> References<'a> {
     fn read(&mut self, statement: usize) {
         let source = self.source;
         let (word, operands) = source.words(statement);
+        let is_slot = source.statements[statement].kind == Kind::Label
+            && word.starts_with(OWN_LABEL)
+            && word.contains(SLOT_MARK);
+        if let Some(address) = self.addresses[statement].filter(|_| is_slot) {
+            self.by_name.entry(word).or_default().taken = true;
+            self.by_address.entry(address).or_default().taken = true;
+        }
         let uses = match (source.statements[statement].kind, source.contexts[statement].section) {
             (Kind::Label | Kind::Inline(_), _) | (_, Section::Debug | Section::Properties) => return,
             (Kind::Instruction, _) => {

@@ -46,15 +46,12 @@ fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'stati
     let (clang, branches_cost) = (family == Family::Clang, policy.has(Part::Branch));
     let llvm = [LLVM_TUNING, if branches_cost { &["-jump-is-expensive"] } else { &[] }].concat();
     let mut added = if clang { for_llvm(arguments, &llvm) } else { Vec::new() };
-    // A table's entry is one more load to fence. Comparisons need no fence, unless their branches do.
+    // Comparisons need no fence, unless their branches do. A jump by a table needs every register settled.
     if !branches_cost && !arguments.has("-fjump-tables") {
         added.push("-fno-jump-tables");
-        // The same for a computed `goto`. Despite its name, this alone adds no retpoline.
-        added.extend(
-            ["-Xclang", "-target-feature", "-Xclang", "+retpoline-indirect-branches"]
-                .iter()
-                .filter(|_| clang),
-        );
+    }
+    if let Ok(x) = std::env::var("XF") {
+        added.extend(x.leak().split_whitespace());
     }
     added
 }

@@ -4,6 +4,7 @@
 //! Tables are found from their data and not from the instructions that index them, which hardening pulls
 //! apart and optimisers hoist or spill. A table starts at an address that a function with an indirect jump
 //! uses. It lasts while its entries lead to instructions of that function, and until the next table starts.
+//! A table of jumps lies in the function itself, and is found from its shape.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -12,7 +13,7 @@ use iced_x86::{Mnemonic, Register};
 use super::code::{Code, Index};
 use super::families::Families;
 use super::functions::Functions;
-use super::instruction::Decoded;
+use super::instruction::{Decoded, Flow};
 use crate::idioms::{Idioms, Role};
 use crate::image::{Image, Pointer};
 
@@ -64,7 +65,7 @@ impl Indirect {
         pointers.extend(outside);
 
         let Finder { mut families, mut labels, .. } = finder;
-        let mut indirect = Self::default();
+        let (mut indirect, mut tried) = (Self::default(), HashSet::new());
         for pointer in pointers {
             let Some(index) = code.at(pointer.target) else { continue };
             let Some(number) = functions.holding(index) else { continue };
@@ -78,6 +79,9 @@ impl Indirect {
                 code.back_over(index, Decoded::is_padding).is_none_or(|at| !code[at].flow().continues());
             if is_label && likely {
                 labels.push((index, number));
+                if tried.insert(index) {
+                    labels.extend(later_slots(code, index).map(|slot| (slot, number)));
+                }
             } else if is_start {
                 function.taken = true;
             } else if pointer.certain || (likely && function.end.is_none() && follows_exit) {
@@ -92,6 +96,23 @@ impl Indirect {
             labels.into_iter().map(|(label, jumper)| (label, indirect.families[jumper])).collect();
         indirect
     }
+}
+
+/// If a table of jumps starts at `first`, its other slots. Each is a jump or a trap, perhaps after a fence, and
+/// `int3` fills it up.
+fn later_slots(code: &Code, first: Index) -> impl Iterator<Item = Index> {
+    const STRIDE: u64 = 8;
+    // The instruction after the slot at `start`, if that is one.
+    let past = move |start: Index| {
+        let exit = if code[start].is_fence() { code.after(start)? } else { start };
+        let (mut next, end) = (code.after(exit)?, code[start].ip() + STRIDE);
+        while code[next].ip() < end && code[next].mnemonic() == Mnemonic::Int3 {
+            next = code.after(next)?;
+        }
+        let leaves = matches!(code[exit].flow(), Flow::Jump | Flow::Stop);
+        (leaves && code[next].ip() == end && end.is_multiple_of(STRIDE)).then_some(next)
+    };
+    std::iter::successors(past(first), move |&slot| past(slot)).take_while(move |&slot| past(slot).is_some())
 }
 
 impl Finder<'_> {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use iced_x86::Register;
 use mitigations::policy::Policy;
 
 use crate::flow::doubt::{self, Step};
 use crate::flow::frequency::{Frequencies, estimate};
 use crate::flow::graph::{Graph, Way};
 use crate::flow::mobility::fenced_functions;
-use crate::program::effects::{Locations, RSP, general};
-use crate::program::{Flow, Liveness, Program, liveness};
+use crate::program::effects::Locations;
+use crate::program::{Liveness, Program, liveness};
 use crate::text::Kind;
 
 pub(super) struct Facts<'a> {
@@ -47,11 +46,7 @@ impl<'a> Facts<'a> {
             let next = &program.insts[self.start(edge)];
             !next.entry && next.function == inst.function
         };
-        let plain = inst.flow == Flow::Conditional
-            && inst.code.is_jcc_short_or_near()
-            && program.is_compiled(index)
-            && !(program.function(index).exempt || inst.recorded || inst.spelled)
-            && program.source.contexts[inst.last].intel.is_none();
+        let plain = program.is_plain_branch(index);
         (plain && ways.iter().all(inside) && !self.left_alone.contains(&inst.function)).then_some(ways)
     }
 
@@ -87,12 +82,6 @@ impl<'a> Facts<'a> {
         self.frequencies.edges[edge]
             / self.frequencies.blocks[self.graph.edges[edge].from].max(f64::MIN_POSITIVE)
     }
-}
-
-/// The registers that may stand for the stack frame at an instruction.
-pub(super) fn frame_registers(program: &Program, index: usize) -> Locations {
-    let on_rsp = program.source.contexts[program.insts[index].first].frame_on_rsp;
-    RSP | if on_rsp { 0 } else { general(Register::RBP) }
 }
 
 /// The functions where control may take a way that no branch shows: on from a trap, or, under GCC's

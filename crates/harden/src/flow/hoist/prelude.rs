@@ -4,10 +4,11 @@
 use iced_x86::Register;
 
 use super::condition::Condition;
-use super::facts::{Facts, frame_registers};
+use super::facts::Facts;
 use super::replay::Pool;
 use super::trace::{Load, Trace};
 use crate::edit::Edits;
+use crate::flow::mobility::frame_registers;
 use crate::program::RED_ZONE;
 use crate::program::effects::{FLAGS, GENERAL, general, registers};
 use crate::spelling::{att_name, memory_operand, part, renamed};

@@ -2,11 +2,11 @@
 
 use iced_x86::{Mnemonic, Register};
 
-use super::facts::{Facts, frame_registers};
+use super::facts::Facts;
 use super::path::Path;
 use super::replay::{Slice, has_plain_registers, is_arithmetic};
 use crate::flow::doubt::{GUESSED, fewest_fences};
-use crate::flow::mobility::Access;
+use crate::flow::mobility::{Access, frame_registers};
 use crate::program::Program;
 use crate::program::effects::{Locations, locations, lowest_register};
 

@@ -1,0 +1,53 @@
+//! The branch that keeps an index from a table that is too short for it.
+
+use iced_x86::ConditionCode;
+
+use crate::edit::Edits;
+use crate::flow::graph::{Block, Graph, Way};
+use crate::program::{Program, past_prefixes};
+use crate::spelling::mnemonic;
+
+pub(super) struct Check {
+    branch: usize,
+    /// Whether the way to the table is the branch's taken one.
+    taken: bool,
+    /// The first instruction of the other way.
+    pub otherwise: usize,
+    /// The move that happens on that way.
+    pub choice: String,
+}
+
+impl Check {
+    /// The one way to `block`, if it is such a branch.
+    pub fn before(program: &Program, graph: &Graph, block: &Block) -> Option<Self> {
+        let [edge] = block.incoming[..] else { return None };
+        let edge = Some(graph.edges[edge]).filter(|edge| matches!(edge.way, Way::Fall | Way::Jump))?;
+        let (branch, taken) = (graph.blocks[edge.from].last(), edge.way == Way::Jump);
+        let inst =
+            Some(&program.insts[branch]).filter(|inst| inst.falls && program.is_plain_branch(branch))?;
+        let (mut beyond, otherwise) = (inst.code, if taken { branch + 1 } else { inst.target? });
+        if taken {
+            beyond.negate_condition_code();
+        }
+        let inside = !program.insts[otherwise].entry && program.insts[otherwise].function == inst.function;
+        (inside && matches!(beyond.condition_code(), ConditionCode::a | ConditionCode::ae)).then(|| Self {
+            branch,
+            taken,
+            otherwise,
+            choice: mnemonic(&beyond).replacen('j', "cmov", 1),
+        })
+    }
+
+    /// Sends both ways to the table, and returns the label of the other one.
+    pub fn remove(&self, edits: &mut Edits) -> String {
+        let target = past_prefixes(edits.program.text(self.branch)).1;
+        if !self.taken {
+            edits.replace(self.branch, "");
+            return target.to_owned();
+        }
+        let [label] = edits.labels();
+        edits.replace(self.branch, &format!("jmp {target}"));
+        edits.after(self.branch, &format!("{label}:"));
+        label
+    }
+}

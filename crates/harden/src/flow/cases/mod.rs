@@ -1,0 +1,110 @@
+//! Turns a jump through a table of addresses into a jump into a table of jumps.
+//!
+//! A table's entry is a load, and so needs a fence. The place of a slot is only a sum. A conditional move keeps
+//! that sum inside the table, and so it can stand for the branch that checked the index too.
+//!
+//! ```text
+//! cmp $9, %eax                    cmp $9, %eax
+//! ja default                      lea slots(%rip), %rcx
+//! lfence                          lea 8(%rcx,%rax,8), %rax
+//! mov table(,%rax,8), %rax   ->   cmova %rcx, %rax
+//! lfence                          jmp *%rax
+//! jmp *%rax                       slots: jmp default; jmp first; jmp second; ...
+//! ```
+//!
+//! A table of addresses stays, since the program may read it. One of distances is the compiler's own, and its
+//! slots take over its name. So a function's tables of that kind are turned all together, or not at all.
+
+mod bases;
+mod check;
+mod plan;
+mod site;
+mod table;
+
+use std::collections::{BTreeSet, HashMap};
+
+use mitigations::policy::Policy;
+
+use super::graph::Graph;
+use super::mobility::fenced_functions;
+use crate::Error;
+use crate::edit::Edits;
+use crate::program::{Flow, Program, SLOT_MARK};
+use crate::spelling::att_name;
+use plan::{Plan, Planner};
+use site::Site;
+use table::Table;
+
+/// The bytes of a slot, which are enough for a fence and a jump.
+const STRIDE: usize = 8;
+
+pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
+    let (mut edits, fenced) = (Edits::new(program), fenced_functions(program));
+    let jumps = program
+        .open()
+        .filter(|(_, inst)| inst.flow == Flow::IndirectJump && !fenced.contains(&inst.function));
+    let jumps = Vec::from_iter(jumps.map(|(index, _)| index));
+    let sites = Vec::from_iter(jumps.iter().filter_map(|&jump| Site::at(program, jump)));
+    if sites.is_empty() {
+        return Ok(edits);
+    }
+    let (graph, tables) = (Graph::of(program), table::all(program));
+    let numbers = bases::tables_of(program, &graph, &tables, &sites);
+    let mut planner = Planner::new(program, policy, &graph, &tables, &numbers);
+    let plans =
+        Vec::from_iter(sites.iter().zip(&numbers).filter_map(|(site, &number)| planner.plan(site, number?)));
+
+    let is_planned = |jump: usize| plans.binary_search_by_key(&jump, |plan| plan.site.jump).is_ok();
+    let may_read_a_table = |&&jump: &&usize| {
+        !is_planned(jump) && !program.source.remark(program.insts[jump].last).ends_with("TAILCALL")
+    };
+    let partial =
+        BTreeSet::from_iter(jumps.iter().filter(may_read_a_table).map(|&jump| program.insts[jump].function));
+    let mut labels = HashMap::new();
+    for plan in &plans {
+        let table = &tables[plan.table];
+        if !(table.relative && partial.contains(&table.function)) {
+            write(&mut edits, plan, table, &mut labels);
+        }
+    }
+    Ok(edits)
+}
+
+/// `labels` has the slots of each table that were written for an earlier jump.
+fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<usize, String>) {
+    let Plan { site, check, .. } = plan;
+    let (mut slots, otherwise) = (String::new(), check.as_ref().map(|check| check.remove(edits)));
+    let label = labels.entry(plan.table).or_insert_with(|| {
+        let [own] = edits.labels();
+        let label = if table.relative { table.name } else { &own };
+        slots = write_slots(label, &own, otherwise.as_deref(), table);
+        table.statements().filter(|_| table.relative).for_each(|statement| edits.rewrite(statement, ""));
+        label.to_owned()
+    });
+    let [index, first, chosen] = [site.index, plan.first, plan.chosen].map(att_name);
+    let lines = [
+        check.is_none().then(|| format!("cmp ${}, {index}", table.entries.len())),
+        plan.loads_first.then(|| format!("lea {label}(%rip), {first}")),
+        Some(format!("lea {STRIDE}({first},{index},{STRIDE}), {chosen}")),
+        Some(format!("{} {first}, {chosen}", check.as_ref().map_or("cmovae", |check| &check.choice))),
+        plan.restores_first.then(|| format!("lea {}(%rip), {first}", table.name)),
+        Some(format!(
+            "{}jmp *{chosen}{slots}",
+            if site.is_untracked(edits.program) { "notrack " } else { "" }
+        )),
+    ];
+    plan.dropped.iter().for_each(|&index| edits.replace(index, ""));
+    edits.replace(site.jump, &Vec::from_iter(lines.into_iter().flatten()).join("\n"));
+}
+
+/// The first slot is for an index that is out of range. The assembler refuses one that outgrows its place, and an
+/// empty one marks the end.
+fn write_slots(label: &str, prefix: &str, otherwise: Option<&str>, table: &Table) -> String {
+    let first = otherwise.map_or_else(|| "ud2".to_owned(), |otherwise| format!("jmp {otherwise}"));
+    let mut text = format!("\n.balign {STRIDE}, 0xcc\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
+    let fill = |slot: usize| format!("\n.org {label} + {}, 0xcc", slot * STRIDE);
+    for (slot, (name, _)) in (1..).zip(&table.entries) {
+        text += &format!("{}\n{prefix}{SLOT_MARK}{slot}:\njmp {name}", fill(slot));
+    }
+    text + &fill(table.entries.len() + 2)
+}

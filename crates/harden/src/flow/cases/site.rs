@@ -1,0 +1,93 @@
+//! An indirect jump, with the instructions before it that fetch its target from a table.
+
+use iced_x86::{Code, Mnemonic, Register};
+
+use super::table::Table;
+use crate::program::effects::{Locations, general, locations};
+use crate::program::{Flow, Program};
+
+/// How far back from the jump the load may be.
+const FURTHEST: usize = 16;
+
+pub(super) struct Site {
+    pub jump: usize,
+    /// It may be the jump itself.
+    pub load: usize,
+    /// What adds the table's address to an entry that is a distance.
+    add: Option<usize>,
+    /// The register that holds the table's address, unless the load names the table.
+    pub base: Option<Register>,
+    pub index: Register,
+}
+
+/// The last instruction of its block before `from` to write one of `registers`, if nothing uses them in between.
+pub(super) fn last_writer(program: &Program, from: usize, registers: Locations) -> Option<usize> {
+    let effects = program.effects();
+    let runs_on = |&at: &usize| program.only_from(at + 1).is_some_and(|inst| inst.flow == Flow::Next);
+    let mut earlier = (0..from).rev().take(FURTHEST).take_while(runs_on);
+    let user = earlier.find(|&at| (effects[at].reads | effects[at].writes) & registers != 0);
+    user.filter(|&at| effects[at].writes & registers != 0)
+}
+
+impl Site {
+    pub fn at(program: &Program, jump: usize) -> Option<Self> {
+        let (insts, effects) = (&program.insts, program.effects());
+        let writer = |from: usize, registers: Locations| last_writer(program, from, registers);
+        let target = insts[jump].code.op0_register();
+        let last = if insts[jump].has_memory_operand() { jump } else { writer(jump, general(target))? };
+        let (load, add) = match insts[last].code.code() {
+            Code::Jmp_rm64 | Code::Mov_r64_rm64 => (last, None),
+            Code::Add_rm64_r64 | Code::Add_r64_rm64 if !insts[last].has_memory_operand() => {
+                let terms = [0, 1].map(|operand| locations(insts[last].code.op_register(operand)));
+                let load = writer(last, terms[0] | terms[1])
+                    .filter(|&at| insts[at].code.code() == Code::Movsxd_r64_rm32)?;
+                let (entry, base) =
+                    (locations(insts[load].code.op0_register()), locations(insts[load].code.memory_base()));
+                (entry != base && entry | base == terms[0] | terms[1]).then_some((load, Some(last)))?
+            }
+            _ => return None,
+        };
+        let code = &insts[load].code;
+        let (base, index) =
+            (Some(code.memory_base()).filter(|&base| base != Register::None), code.memory_index());
+        let site = Self { jump, load, add, base, index };
+        let indexed = insts[load].has_memory_operand()
+            && index.is_gpr64()
+            && code.memory_index_scale() == if add.is_some() { 4 } else { 8 }
+            && !matches!(code.segment_prefix(), Register::FS | Register::GS)
+            && (base.is_none() || code.memory_displacement64() == 0 && !insts[load].relocated);
+        let plain = |at: usize| {
+            let inst = &insts[at];
+            program.is_compiled(at)
+                && !(inst.recorded || inst.spelled || inst.tls.member)
+                && program.source.contexts[inst.last].intel.is_none()
+        };
+        // What stays must neither change the index, nor use what goes.
+        let gone = site.fetching().fold(0, |all, at| all | effects[at].writes);
+        let independent = site
+            .between()
+            .all(|at| effects[at].writes & general(index) == 0 && effects[at].reads & gone == 0);
+        (indexed && independent && (load..=jump).all(plain)).then_some(site)
+    }
+
+    /// The instructions before the jump that fetch its target.
+    pub fn fetching(&self) -> impl Iterator<Item = usize> + use<> {
+        Some(self.load).filter(|&load| load != self.jump).into_iter().chain(self.add)
+    }
+
+    /// The others from there on.
+    pub fn between(&self) -> impl Iterator<Item = usize> {
+        (self.load + 1..self.jump).filter(|&at| Some(at) != self.add)
+    }
+
+    pub fn is_untracked(&self, program: &Program) -> bool {
+        program.insts[self.jump].code.segment_prefix() == Register::DS
+    }
+
+    /// Whether it reads `table` as that is laid out. Under CET, a tracked jump must land on a mark, and slots have none.
+    pub fn may_enter_slots(&self, program: &Program, table: &Table) -> bool {
+        table.relative == self.add.is_some()
+            && table.function == program.insts[self.jump].function
+            && (self.is_untracked(program) || !program.insts[table.entries[0].1].is(Mnemonic::Endbr64))
+    }
+}

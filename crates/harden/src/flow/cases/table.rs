@@ -1,0 +1,62 @@
+//! The tables of a text whose entries all lead into one function.
+
+use crate::program::Program;
+use crate::text::{Emission, Kind, Section, Token, tokens};
+
+pub(super) struct Table<'a> {
+    pub name: &'a str,
+    /// Its entries are 32-bit distances from its start, and not addresses.
+    pub relative: bool,
+    /// The label that each entry names, and its instruction.
+    pub entries: Vec<(&'a str, usize)>,
+    pub function: usize,
+    label: usize,
+}
+
+impl Table<'_> {
+    /// Those of its label and its entries.
+    pub fn statements(&self) -> impl Iterator<Item = usize> {
+        self.label..=self.label + self.entries.len()
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().map(|&(_, target)| target)
+    }
+}
+
+pub(super) fn all<'a>(program: &Program<'a>) -> Vec<Table<'a>> {
+    let source = program.source;
+    let in_data = |&statement: &usize| {
+        source.statements[statement].kind == Kind::Label
+            && source.contexts[statement].section == Section::Data
+    };
+    (0..source.statements.len()).filter(in_data).filter_map(|label| at(program, label)).collect()
+}
+
+fn at<'a>(program: &Program<'a>, label: usize) -> Option<Table<'a>> {
+    let source = program.source;
+    let name = source.words(label).0;
+    let mut data = (label + 1..source.statements.len())
+        .take_while(|&statement| matches!(source.emission(statement), Some(Emission::Data | Emission::Text)))
+        .map(|statement| source.words(statement))
+        .peekable();
+    let relative = data.peek()?.0 == ".long";
+    let entry = |(directive, operands): (&str, &'a str)| {
+        let target = match (directive, relative, &*Vec::from_iter(tokens(operands).take(4))) {
+            (".quad", false, &[Token::Name(target)]) => target,
+            (".long", true, &[Token::Name(target), Token::Other(b'-'), Token::Name(from)])
+                if from == name =>
+            {
+                target
+            }
+            _ => return None,
+        };
+        Some((target, program.inst_named(target)?))
+    };
+    let entries: Vec<_> = data.map(entry).collect::<Option<_>>()?;
+    let function = program.insts[entries[0].1].function;
+    let inside = |&(_, target): &(&str, usize)| {
+        !program.insts[target].entry && program.insts[target].function == function
+    };
+    entries.iter().all(inside).then_some(Table { name, relative, entries, function, label })
+}
