@@ -18,7 +18,7 @@ use super::max_flow::{SINK, SOURCE, minimum_cut};
 use crate::program::{Flow, Program};
 
 /// Beyond this many blocks, a search gives up and fences the transmitter itself.
-const WIDEST_SEARCH: usize = 300;
+const WIDEST_SEARCH: usize = 5000;
 /// Each level takes in edges this many times colder than the last.
 const LEVEL_STEP: f64 = 2.0;
 const COLDEST_LEVEL: f64 = 0.02;

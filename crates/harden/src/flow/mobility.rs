@@ -7,10 +7,10 @@
 
 use std::collections::BTreeSet;
 
-use iced_x86::{CpuidFeature, Mnemonic, Register};
+use iced_x86::{CpuidFeature, Mnemonic, OpKind, Register};
 
 use super::graph::{Graph, Way};
-use crate::program::effects::{GENERAL, Locations, RSP, general, locations};
+use crate::program::effects::{GENERAL, Locations, RSP, general, is_high_byte, locations, lowest_register};
 use crate::program::{Flow, Inst, Program, Role};
 use crate::text::Kind;
 
@@ -99,6 +99,35 @@ pub(super) fn may_move(program: &Program, index: usize) -> bool {
         && !special
         && !fixed
         && inst.code.cpuid_features().iter().all(plain)
+}
+
+/// Whether every register operand is a general one that any other could replace.
+pub(super) fn has_plain_registers(program: &Program, index: usize) -> bool {
+    let code = &program.insts[index].code;
+    let mut registers = (0..code.op_count()).filter(|&operand| code.op_kind(operand) == OpKind::Register);
+    registers.all(|operand| code.op_register(operand).is_gpr() && !is_high_byte(code.op_register(operand)))
+}
+
+/// Whether any general register could stand for its operand in memory.
+pub(super) fn takes_register(program: &Program, index: usize) -> bool {
+    use Mnemonic::{Adc, Add, And, Cmp, Imul, Or, Sbb, Sub, Test, Xor};
+    let computes = matches!(
+        program.insts[index].code.mnemonic(),
+        Adc | Add | And | Cmp | Imul | Or | Sbb | Sub | Test | Xor
+    );
+    (computes || only_moves(program, index)) && has_plain_registers(program, index)
+}
+
+pub(super) fn only_moves(program: &Program, index: usize) -> bool {
+    matches!(
+        program.insts[index].code.mnemonic(),
+        Mnemonic::Mov | Mnemonic::Movsx | Mnemonic::Movsxd | Mnemonic::Movzx
+    )
+}
+
+/// The register that it fills as a whole, if that is all that it does.
+pub(super) fn filled_by(program: &Program, index: usize) -> Option<Register> {
+    lowest_register(program.effects()[index].kills).filter(|_| only_moves(program, index))
 }
 
 /// Whether only debug information lies between an instruction and the one before.

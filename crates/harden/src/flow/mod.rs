@@ -16,5 +16,6 @@ mod max_flow;
 mod mobility;
 mod polish;
 pub(crate) mod schedule;
+pub(crate) mod spills;
 
 pub(crate) use cut::{Site, fences};

@@ -17,7 +17,7 @@ use mitigations::policy::{Part, Policy};
 pub(crate) use prologue::mark_prologues;
 
 use crate::edit::Edits;
-use crate::flow::{cases, hoist, schedule};
+use crate::flow::{cases, hoist, schedule, spills};
 use crate::program::Program;
 use crate::{Error, Options};
 
@@ -26,9 +26,10 @@ pub(crate) type Pass = for<'a> fn(&'a Program<'a>, &Policy) -> Result<Edits<'a>,
 pub(crate) fn for_options(Options { policy, tune, .. }: &Options) -> Vec<Pass> {
     let any = |parts: &[Part]| parts.iter().any(|&part| policy.has(part));
     let by_flow = any(&[Part::Lvi, Part::Branch]) && !policy.has(Part::Seses);
-    let passes: [(bool, Pass); 10] = [
+    let passes: [(bool, Pass); 11] = [
         (true, plain::one_instruction_to_a_statement),
         (true, plain::branches_that_can_stretch),
+        (by_flow && *tune && !policy.has(Part::Branch), spills::early),
         (by_flow && *tune && !any(&[Part::Retpoline]), cases::without_loads),
         (any(&[Part::ReturnThunk]), thunks::returns),
         (any(&[Part::CallDepth]), call_depth::account),

@@ -70,6 +70,11 @@ pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Re
     Ok(edits)
 }
 
+/// The instructions that the tables of a text lead to.
+pub(super) fn targets(program: &Program) -> BTreeSet<usize> {
+    table::all(program).iter().flat_map(Table::targets).collect()
+}
+
 /// `labels` has the slots of each table that were written for an earlier jump.
 fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<usize, String>) {
     let Plan { site, check, .. } = plan;

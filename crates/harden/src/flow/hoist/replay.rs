@@ -2,9 +2,8 @@
 
 use iced_x86::{Mnemonic, OpKind, Register};
 
-use crate::program::effects::{
-    FLAGS, GENERAL, Locations, RSP, general, is_high_byte, lowest_register, registers,
-};
+use crate::flow::mobility::has_plain_registers;
+use crate::program::effects::{FLAGS, GENERAL, Locations, RSP, general, lowest_register, registers};
 use crate::program::{BORROWABLE, Program};
 use crate::spelling::{att_name, operands, renamed};
 
@@ -134,13 +133,6 @@ pub(super) fn is_arithmetic(program: &Program, index: usize) -> bool {
         && effects.reads & RSP == 0
         && has_plain_registers(program, index)
         && !program.text(index).contains(['@', '"'])
-}
-
-/// Whether every register operand is a general one that any other could replace.
-pub(super) fn has_plain_registers(program: &Program, index: usize) -> bool {
-    let code = &program.insts[index].code;
-    let mut registers = (0..code.op_count()).filter(|&operand| code.op_kind(operand) == OpKind::Register);
-    registers.all(|operand| code.op_register(operand).is_gpr() && !is_high_byte(code.op_register(operand)))
 }
 
 /// Whether an instruction's result owes nothing to what its register held.

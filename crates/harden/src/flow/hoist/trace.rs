@@ -1,14 +1,14 @@
 //! Follows one way out of a branch, and finds the loads there that are worth running ahead of it.
 
-use iced_x86::{Mnemonic, Register};
+use iced_x86::Register;
 
 use super::facts::Facts;
 use super::path::Path;
-use super::replay::{Slice, has_plain_registers, is_arithmetic};
+use super::replay::{Slice, is_arithmetic};
 use crate::flow::doubt::{GUESSED, fewest_fences};
-use crate::flow::mobility::{Access, frame_registers};
+use crate::flow::mobility::{Access, filled_by, frame_registers, only_moves, takes_register};
 use crate::program::Program;
-use crate::program::effects::{Locations, locations, lowest_register};
+use crate::program::effects::{Locations, locations};
 
 const MOST_LOADS: usize = 4;
 
@@ -122,21 +122,16 @@ fn movable_loads(program: &Program, accesses: &[Access], path: &[usize]) -> Vec<
 
 /// The load at `index`, if a register can stand for its operand and its address follows from registers alone.
 fn load_at(program: &Program, before: &[usize], index: usize) -> Option<Load> {
-    use Mnemonic::{Adc, Add, And, Cmp, Imul, Mov, Movsx, Movsxd, Movzx, Or, Sbb, Sub, Test, Xor};
     let (inst, effects) = (&program.insts[index], program.effects());
     let (code, text) = (&inst.code, program.text(index));
     let wide = |register: Register| register == Register::None || register.size() == 8;
-    let takes_register = matches!(
-        code.mnemonic(),
-        Adc | Add | And | Cmp | Imul | Mov | Movsx | Movsxd | Movzx | Or | Sbb | Sub | Test | Xor
-    );
     // A linker may rewrite an instruction whose symbol has an `@`, and `movabs` has no other form.
     let plain = !text.contains(['@', '"']) && !text.starts_with("movabs") && !code.has_segment_prefix();
     let addressed = inst.has_memory_operand() && wide(code.memory_base()) && wide(code.memory_index());
-    if !(takes_register && plain && addressed && has_plain_registers(program, index)) {
+    if !(plain && addressed && takes_register(program, index)) {
         return None;
     }
-    let destination = lowest_register(effects[index].kills).filter(|_| only_moves(program, index));
+    let destination = filled_by(program, index);
     Some(Load { index, destination, address: Slice::of(program, before, effects[index].addresses)? })
 }
 
@@ -147,11 +142,4 @@ fn reads_beside_address(program: &Program, index: usize) -> Locations {
         (0..code.op_count()).fold(0, |named, operand| named | locations(code.op_register(operand)));
     let kept = effects.reads & (operands | effects.writes | !effects.addresses);
     if only_moves(program, index) { 0 } else { kept }
-}
-
-fn only_moves(program: &Program, index: usize) -> bool {
-    matches!(
-        program.insts[index].code.mnemonic(),
-        Mnemonic::Mov | Mnemonic::Movsx | Mnemonic::Movsxd | Mnemonic::Movzx
-    )
 }
