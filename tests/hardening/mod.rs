@@ -3,6 +3,7 @@
 
 mod generated;
 mod traps;
+mod tuning;
 mod wrapper;
 
 use crate::support::{Ran, Sandbox};

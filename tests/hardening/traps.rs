@@ -33,11 +33,11 @@ fn hardening_twice_changes_nothing() {
     let sandbox = Sandbox::new();
     sandbox
         .sh(&format!(
-            "{} -O2 -g -fPIC -S $ROOT/tests/hardening/traps/compiled.c $ROOT/tests/hardening/traps/guarded.c $ROOT/tests/hardening/traps/tls.c",
+            "{} -O2 -g -fPIC -S $ROOT/tests/hardening/traps/compiled.c $ROOT/tests/hardening/traps/guarded.c $ROOT/tests/hardening/traps/tls.c $ROOT/tests/hardening/traps/cases.c",
             TOOLS[0].replace("clang-19", "clang-19 -fno-integrated-as")
         ))
         .exits(0);
-    for fixture in fixtures("traps").into_iter().chain(["compiled.s", "guarded.s", "tls.s"].map(String::from))
+    for fixture in fixtures("traps").into_iter().chain(["compiled.s", "guarded.s", "tls.s", "cases.s"].map(String::from))
     {
         for policy in POLICIES.iter().chain(&["seses+one-per-block", "seses+skip-single-load"]) {
             let harden = format!("spectax harden --policy {policy} -I $ROOT/tests/hardening/traps");
@@ -91,46 +91,13 @@ fn compiled_code_keeps_its_meaning() {
 }
 
 #[test]
-fn a_load_that_runs_ahead_of_its_branch_happens_just_as_before() {
-    let sandbox = Sandbox::new();
-    let runs_ahead = |tools: &str, policy: &str, options: &str| {
-        sandbox.wrapped(policy, &format!("{tools} {options} -c $TRAPS/guarded.c"));
-        sandbox.sh("objdump -d guarded.o | grep 'cmov.* %rsp,'").code == Some(0)
-    };
-    for tools in TOOLS {
-        for options in ["-O1", "-O2 -g", "-Os -fno-pic -no-pie", "-O3 -fno-omit-frame-pointer"] {
-            assert!(runs_ahead(tools, "strict", options), "{tools} {options}");
-            sandbox.passes("strict", &format!("{tools} {options} $TRAPS/main.c guarded.o"));
-        }
-        assert!(!runs_ahead(tools, "strict", "-O0") && !runs_ahead(tools, "strict --no-tuning", "-O2"));
-    }
-}
-
-#[test]
-fn a_load_from_a_header_runs_ahead_with_its_own_line() {
-    let sandbox = Sandbox::new();
-    sandbox.write("inline.h", "\n\nstatic inline long twice(long **place) { return **place; }\n");
-    sandbox.write(
-        "follow.c",
-        "#include \"inline.h\"\nlong follow(long **place, int wanted) { return wanted ? twice(place) : 1; }\n",
-    );
-    for tools in TOOLS {
-        for debug in ["-g", "-gdwarf-4"] {
-            sandbox.wrapped("strict", &format!("{tools} -O2 {debug} -c follow.c"));
-            let line_of_move = "objdump -dl follow.o | sed '/cmov.* %rsp,/q' | grep '[.][ch]:' | tail -1";
-            sandbox.sh(line_of_move).says("inline.h:3");
-            sandbox.sh("objdump -d follow.o | grep 'cmov.* %rsp,'").exits(0);
-        }
-    }
-}
-
-#[test]
 fn no_register_that_carries_an_argument_is_borrowed() {
     let sandbox = Sandbox::new();
     for tools in TOOLS {
         for policy in ["lvi-cfi", "retpoline", "strict"] {
             for options in ["-O1", "-O2 -fno-pic -no-pie"] {
                 sandbox.passes(policy, &format!("{tools} {options} $TRAPS/main.c $TRAPS/conventions.c"));
+                sandbox.passes(policy, &format!("{tools} {options} $TRAPS/main.c $TRAPS/swift.c"));
             }
         }
     }

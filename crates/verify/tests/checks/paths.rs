@@ -124,6 +124,28 @@ fn labels_are_guessed_and_inherit_from_indirect_jumps() {
 }
 
 #[test]
+fn each_slot_of_a_table_of_jumps_is_a_label() {
+    let function = |late: &str, fence: &str, end: &str| {
+        format!(
+            "lfence; lea 8f(%rip),%rax; lea (%rax,%rdi,8),%rax; {late}; jmp *%rax; .balign 8,0xcc
+             8: ud2; .balign 8,0xcc; jmp 1f; .balign 8,0xcc; {fence}; jmp 2f; .balign 8,0xcc; {end}
+             1: lfence; 2: incl (%rsi); RET; .size f,.-f"
+        )
+    };
+    let (empty, stray) = (".fill 8,1,0xcc", ".fill 8,1,0xcc; jmp 2f; .balign 8,0xcc");
+    expect(
+        "strict",
+        &[
+            (&function("", "lfence", empty), ""),
+            (&function("", "", empty), "guessed-access"),
+            (&function("pop %rsi", "", empty), "unsettled-address guessed-access"),
+            // Past the table's end, nothing is known of how a jump is reached.
+            (&function("", "lfence", stray), "unsettled-address guessed-access"),
+        ],
+    );
+}
+
+#[test]
 fn landing_pads_are_guessed() {
     let body = ".cfi_startproc; .cfi_lsda 0x1b,8f; lfence; 1: call g; 2: incl (%rbx); RET; .cfi_endproc
         .section .gcc_except_table,\"a\"; 8: .byte 0xff,0xff,1,4; .uleb128 1b-f,2b-1b,PAD,0";
