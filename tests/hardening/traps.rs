@@ -37,7 +37,8 @@ fn hardening_twice_changes_nothing() {
             TOOLS[0].replace("clang-19", "clang-19 -fno-integrated-as")
         ))
         .exits(0);
-    for fixture in fixtures("traps").into_iter().chain(["compiled.s", "guarded.s", "tls.s", "cases.s"].map(String::from))
+    for fixture in
+        fixtures("traps").into_iter().chain(["compiled.s", "guarded.s", "tls.s", "cases.s"].map(String::from))
     {
         for policy in POLICIES.iter().chain(&["seses+one-per-block", "seses+skip-single-load"]) {
             let harden = format!("spectax harden --policy {policy} -I $ROOT/tests/hardening/traps");

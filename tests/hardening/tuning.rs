@@ -41,7 +41,8 @@ fn a_load_from_a_header_runs_ahead_with_its_own_line() {
 fn a_jump_by_a_table_needs_no_load() {
     let sandbox = Sandbox::new();
     for tools in TOOLS {
-        let expected = sandbox.sh(&format!("{tools} $ROOT/tests/hardening/traps/cases.c && ./a.out")).exits(0).stdout;
+        let expected =
+            sandbox.sh(&format!("{tools} $ROOT/tests/hardening/traps/cases.c && ./a.out")).exits(0).stdout;
         for (policy, options) in [
             ("strict", "-O2 -g"),
             ("strict+sls", "-O1 -fno-pic -no-pie"),
@@ -57,10 +58,18 @@ fn a_jump_by_a_table_needs_no_load() {
         }
         let has_slots = |policy: &str, function: &str| {
             sandbox.wrapped(policy, &format!("{tools} -O2 -c $TRAPS/cases.c"));
-            sandbox.sh(&format!("objdump -d --disassemble={function} cases.o | grep -B2 'jmp  *\\*' | grep cmova")).code == Some(0)
+            sandbox
+                .sh(&format!(
+                    "objdump -d --disassemble={function} cases.o | grep -B2 'jmp  *\\*' | grep cmova"
+                ))
+                .code
+                == Some(0)
         };
         assert!(has_slots("strict", "with_default") && has_slots("strict", "two_in_a_loop"), "{tools}");
-        assert!(!has_slots("strict", "patched") && !has_slots("strict --no-tuning", "with_default"), "{tools}");
+        assert!(
+            !has_slots("strict", "patched") && !has_slots("strict --no-tuning", "with_default"),
+            "{tools}"
+        );
     }
 }
 
@@ -69,12 +78,16 @@ fn a_jump_by_a_table_needs_no_load() {
 fn fences_with_spills(policy: &str, body: &str) -> usize {
     let sandbox = Sandbox::new();
     let body = body.replace("; ", "\n").replace(" RELOAD", " # 8-byte Reload");
-    let start = "sub $24, %rsp\nlea one(%rip), %rax\nmov %rax, 8(%rsp)\nlea two(%rip), %rsi\nlea to_two(%rip), %rdi";
+    let start =
+        "sub $24, %rsp\nlea one(%rip), %rax\nmov %rax, 8(%rsp)\nlea two(%rip), %rsi\nlea to_two(%rip), %rdi";
     let end = "sub $2, %eax\nadd $24, %rsp\nret\n.Lfunc_end0:\n.type spoil, @function\nspoil:\nxor %r11d, %r11d\nxor %edx, %edx\nxor %ecx, %ecx\nxor %eax, %eax\nret";
     let data = ".data\none: .quad 1\ntwo: .quad 2\nto_two: .quad two\n.section .note.GNU-stack, \"\"";
-    sandbox.write("f.s", format!(".globl main\n.type main, @function\nmain:\n{start}\n{body}\n{end}\n{data}\n"));
+    sandbox
+        .write("f.s", format!(".globl main\n.type main, @function\nmain:\n{start}\n{body}\n{end}\n{data}\n"));
     sandbox.sh(&format!("spectax harden --policy {policy} f.s -o hard.s")).exits(0);
-    sandbox.sh(&format!("cat hard.s; {} hard.s && ./a.out && spectax verify --policy lvi a.out", TOOLS[0])).exits(0);
+    sandbox
+        .sh(&format!("cat hard.s; {} hard.s && ./a.out && spectax verify --policy lvi a.out", TOOLS[0]))
+        .exits(0);
     sandbox.read("hard.s").matches("lfence").count()
 }
 
@@ -94,14 +107,20 @@ fn a_reload_shares_an_earlier_fence_and_sees_every_store() {
         ("jmp 1f; 1:; mov 8(%rsp), %rax; mov (%rax), %eax; inc %eax", 0),
     ] {
         let body = format!("xor %r11d, %r11d; {follow}; {between}");
-        assert_eq!(fences_with_spills("lvi", &body) + saved, fences_with_spills("lvi --no-tuning", &body), "{between}");
+        assert_eq!(
+            fences_with_spills("lvi", &body) + saved,
+            fences_with_spills("lvi --no-tuning", &body),
+            "{between}"
+        );
     }
 }
 
 #[test]
 fn a_loop_with_many_ways_round_is_fenced_on_those_that_need_it() {
     let sandbox = Sandbox::new();
-    let ways = String::from_iter((0..400).map(|way| format!("cmp ${way}, %eax\njne 2f\nadd $4, %rdi\njmp 1b\n2:\n")));
+    let ways = String::from_iter(
+        (0..400).map(|way| format!("cmp ${way}, %eax\njne 2f\nadd $4, %rdi\njmp 1b\n2:\n")),
+    );
     let text = format!(".globl f\nf:\n1: mov (%rdi), %eax\n{ways}mov 8(%rdi), %rdi\njmp 1b\n");
     sandbox.write("f.s", text);
     let hardened = sandbox.spectax("harden --policy lvi f.s").exits(0).stdout;

@@ -15,8 +15,8 @@ __attribute__((noinline)) SWIFT struct four fourth(long ***place, long a, long b
 {
     struct four result = {a, b, c, a * b};
     __asm__("" : "+r"(result.d));
-    if (__builtin_expect(place != 0, 1))
-        sink = *place[0][1] + *place[1][1] + *place[2][1];
+    if (place && (place[0] != (long **)b) & (place[1] != (long **)c))
+        sink = *place[2][1];
     return result;
 }
 

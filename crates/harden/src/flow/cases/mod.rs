@@ -31,7 +31,7 @@ use crate::Error;
 use crate::edit::Edits;
 use crate::program::{Flow, Program, SLOT_MARK};
 use crate::spelling::att_name;
-use plan::{Plan, Planner};
+use plan::{Plan, Planner, Restore};
 use site::Site;
 use table::Table;
 
@@ -76,13 +76,13 @@ pub(super) fn targets(program: &Program) -> BTreeSet<usize> {
 }
 
 /// `labels` has the slots of each table that were written for an earlier jump.
-fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<usize, String>) {
+fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<(usize, Restore), String>) {
     let Plan { site, check, .. } = plan;
     let (mut slots, otherwise) = (String::new(), check.as_ref().map(|check| check.remove(edits)));
-    let label = labels.entry(plan.table).or_insert_with(|| {
+    let label = labels.entry((plan.table, plan.restore)).or_insert_with(|| {
         let [own] = edits.labels();
         let label = if table.relative { table.name } else { &own };
-        slots = write_slots(label, &own, otherwise.as_deref(), table);
+        slots = write_slots(label, &own, otherwise.as_deref(), table, plan.restore);
         table.statements().filter(|_| table.relative).for_each(|statement| edits.rewrite(statement, ""));
         label.to_owned()
     });
@@ -104,12 +104,28 @@ fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<usi
 
 /// The first slot is for an index that is out of range. The assembler refuses one that outgrows its place, and an
 /// empty one marks the end.
-fn write_slots(label: &str, prefix: &str, otherwise: Option<&str>, table: &Table) -> String {
+fn write_slots(
+    label: &str,
+    prefix: &str,
+    otherwise: Option<&str>,
+    table: &Table,
+    restore: Restore,
+) -> String {
     let first = otherwise.map_or_else(|| "ud2".to_owned(), |otherwise| format!("jmp {otherwise}"));
-    let mut text = format!("\n.balign {STRIDE}, 0xcc\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
-    let fill = |slot: usize| format!("\n.org {label} + {}, 0xcc", slot * STRIDE);
-    for (slot, (name, _)) in (1..).zip(&table.entries) {
-        text += &format!("{}\n{prefix}{SLOT_MARK}{slot}:\njmp {name}", fill(slot));
+    let mut slots = format!("\n.balign {STRIDE}, 0xcc\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
+    let (mut detours, fill) =
+        (String::new(), |slot: usize| format!("\n.org {label} + {}, 0xcc", slot * STRIDE));
+    for (index, &(case, _)) in table.entries.iter().enumerate() {
+        let restoring = match restore {
+            Restore::Nothing => None,
+            Restore::Index(register) => Some(format!("mov ${index}, {}", att_name(register))),
+            Restore::Entry(register) => Some(format!("lea {case}(%rip), {}", att_name(register))),
+        };
+        let next = restoring.map_or(case.to_owned(), |restoring| {
+            detours += &format!("\n{prefix}.to{index}:\n{restoring}\njmp {case}");
+            format!("{prefix}.to{index}")
+        });
+        slots += &format!("{}\n{prefix}{SLOT_MARK}{}:\njmp {next}", fill(index + 1), index + 1);
     }
-    text + &fill(table.entries.len() + 2)
+    slots + &fill(table.entries.len() + 2) + &detours
 }

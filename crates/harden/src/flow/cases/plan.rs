@@ -25,6 +25,17 @@ pub(super) struct Plan<'a> {
     pub restores_first: bool,
     /// It holds the address to jump to.
     pub chosen: Register,
+    pub restore: Restore,
+}
+
+/// What a register must be given on the way from a slot to its case.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Restore {
+    Nothing,
+    /// The slot's number.
+    Index(Register),
+    /// The case's address.
+    Entry(Register),
 }
 
 /// What is known of the jumps through one table.
@@ -90,8 +101,7 @@ impl<'a> Planner<'a> {
         let dropped = Vec::from_iter(own_address.into_iter().chain(site.fetching()));
         let (gone, later) = (dropped.iter().copied().fold(0, writes), site.between().fold(0, writes));
         let needed = usage.live & !if table.relative { gone & !later } else { 0 };
-        let spoiled = gone & !later | if check.is_none() { FLAGS } else { 0 };
-        if needed & spoiled != 0 || !site.may_enter_slots(program, table) {
+        if check.is_none() && needed & FLAGS != 0 || !site.may_enter_slots(program, table) {
             return None;
         }
 
@@ -118,11 +128,31 @@ impl<'a> Planner<'a> {
             (true, true) => [free, 0],
             (true, false) => [free, base & !otherwise],
         };
+        // So can the index's, or the entry's, since each slot knows both. The entry's must get its value anyway.
+        let entry = needed & gone & !later;
         let (first, chosen) = choices.into_iter().find_map(|choice| {
             let first = lowest_register(choice & !index)?;
-            Some((first, lowest_register(free & !general(first))?))
+            let borrowed = if table.relative || entry != 0 { entry } else { index };
+            let mut choices = [free, borrowed & !otherwise].into_iter();
+            Some((first, choices.find_map(|choice| lowest_register(choice & !general(first)))?))
         })?;
+        let restore = match lowest_register(entry) {
+            Some(register) if register == first || entry != general(register) => return None,
+            Some(register) => Restore::Entry(register),
+            None if needed & general(chosen) != 0 => Restore::Index(chosen),
+            None => Restore::Nothing,
+        };
         let restores_first = loads_first && needed & general(first) != 0;
-        Some(Plan { site, table: number, check, dropped, first, loads_first, restores_first, chosen })
+        Some(Plan {
+            site,
+            table: number,
+            check,
+            dropped,
+            first,
+            loads_first,
+            restores_first,
+            chosen,
+            restore,
+        })
     }
 }
