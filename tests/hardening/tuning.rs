@@ -65,7 +65,7 @@ fn a_jump_by_a_table_needs_no_load() {
                 .code
                 == Some(0)
         };
-        assert!(has_slots("strict", "with_default") && has_slots("strict", "two_in_a_loop"), "{tools}");
+        assert!(has_slots("strict", "with_default") && has_slots("lvi", "threaded"), "{tools}");
         assert!(
             !has_slots("strict", "patched") && !has_slots("strict --no-tuning", "with_default"),
             "{tools}"

@@ -18,7 +18,11 @@ use super::max_flow::{SINK, SOURCE, minimum_cut};
 use crate::program::{Flow, Program};
 
 /// Beyond this many blocks, a search gives up and fences the transmitter itself.
-const WIDEST_SEARCH: usize = 5000;
+const WIDEST_SEARCH: usize = 300;
+/// But an interpreter's loop has thousands of ways round, so a few searches in each function may go this far.
+const RARE_SEARCH: usize = 8000;
+/// Together those may visit each of the function's blocks this often.
+const RARE_VISITS: usize = 4;
 /// Each level takes in edges this many times colder than the last.
 const LEVEL_STEP: f64 = 2.0;
 const COLDEST_LEVEL: f64 = 0.02;
@@ -51,6 +55,8 @@ pub(super) struct Cutter<'a> {
     pub on_edge: Vec<bool>,
     /// For each instruction, what is known to be certain as it starts, at this level.
     certain: Vec<Doubt>,
+    /// For each function, the visits that are left for wide searches.
+    allowance: Vec<usize>,
     /// Edges colder than this count as fenced.
     level: f64,
 }
@@ -62,7 +68,10 @@ pub(crate) fn fences(program: &Program, policy: &Policy, given: &[bool]) -> Vec<
     for (step, inst) in steps.iter_mut().zip(&program.insts) {
         step.settles |= inst.tls.call;
     }
+    let mut allowance = vec![0; program.functions.len()];
+    graph.blocks.iter().for_each(|block| allowance[program.insts[block.last()].function] += RARE_VISITS);
     let mut cutter = Cutter {
+        allowance,
         program,
         frequencies: estimate(program, &graph),
         // With `seses`, new blocks would need fences of their own.
@@ -239,12 +248,19 @@ impl Cutter<'_> {
         let mut arcs: BTreeMap<(usize, usize, usize), (f64, Choice)> = BTreeMap::new();
         let mut visits: BTreeMap<usize, Visit> = BTreeMap::new();
         let mut pending = vec![(block, START, needed)];
+        let (function, mut paid) = (self.program.insts[sink].function, WIDEST_SEARCH);
         while let Some((to, node, needed)) = pending.pop() {
             for position in 0..self.graph.blocks[to].incoming.len() {
                 let index = self.graph.blocks[to].incoming[position];
                 let edge = self.graph.edges[index];
-                if visits.len() > WIDEST_SEARCH || arcs.len() > 4 * WIDEST_SEARCH {
-                    return false;
+                let width = visits.len().max(arcs.len() / 4);
+                if width > paid {
+                    let Some(left) =
+                        self.allowance[function].checked_sub(width - paid).filter(|_| width <= RARE_SEARCH)
+                    else {
+                        return false;
+                    };
+                    (self.allowance[function], paid) = (left, width);
                 }
                 if !self.is_open(index) || edge.way == Way::Outside && edge.adds & needed == 0 {
                     continue;

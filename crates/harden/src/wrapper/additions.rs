@@ -50,9 +50,6 @@ fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'stati
     if !branches_cost && !arguments.has("-fjump-tables") {
         added.push("-fno-jump-tables");
     }
-    if let Ok(x) = std::env::var("XF") {
-        added.extend(x.leak().split_whitespace());
-    }
     added
 }
 

@@ -98,19 +98,17 @@ impl Indirect {
     }
 }
 
-/// If a table of jumps starts at `first`, its other slots. Each is a jump or a trap, perhaps after a fence, and
-/// `int3` fills it up.
+/// If a table of jumps starts at `first`, its other slots. Each runs straight to a jump or a trap, and `int3` fills it up.
 fn later_slots(code: &Code, first: Index) -> impl Iterator<Item = Index> {
-    const STRIDE: u64 = 8;
+    const STRIDE: u64 = 16;
     // The instruction after the slot at `start`, if that is one.
     let past = move |start: Index| {
-        let exit = if code[start].is_fence() { code.after(start)? } else { start };
-        let (mut next, end) = (code.after(exit)?, code[start].ip() + STRIDE);
-        while code[next].ip() < end && code[next].mnemonic() == Mnemonic::Int3 {
-            next = code.after(next)?;
-        }
+        let end = Some(code[start].ip() + STRIDE).filter(|end| end.is_multiple_of(STRIDE))?;
+        let next = code.at(end)?;
+        let fill = (start..next).rev().take_while(|&at| code[at].mnemonic() == Mnemonic::Int3).count();
+        let exit = (start..next).find(|&at| code[at].flow() != Flow::Next)?;
         let leaves = matches!(code[exit].flow(), Flow::Jump | Flow::Stop);
-        (leaves && code[next].ip() == end && end.is_multiple_of(STRIDE)).then_some(next)
+        (leaves && fill > 0 && exit + 1 + fill == next).then_some(next)
     };
     std::iter::successors(past(first), move |&slot| past(slot)).take_while(move |&slot| past(slot).is_some())
 }

@@ -127,12 +127,12 @@ fn labels_are_guessed_and_inherit_from_indirect_jumps() {
 fn each_slot_of_a_table_of_jumps_is_a_label() {
     let function = |late: &str, fence: &str, end: &str| {
         format!(
-            "lfence; lea 8f(%rip),%rax; lea (%rax,%rdi,8),%rax; {late}; jmp *%rax; .balign 8,0xcc
-             8: ud2; .balign 8,0xcc; jmp 1f; .balign 8,0xcc; {fence}; jmp 2f; .balign 8,0xcc; {end}
+            "lfence; lea 8f(%rip),%rax; shl $4,%rdi; add %rdi,%rax; {late}; jmp *%rax; .balign 16,0xcc
+             8: ud2; .balign 16,0xcc; jmp 1f; .balign 16,0xcc; {fence}; jmp 2f; .balign 16,0xcc; {end}
              1: lfence; 2: incl (%rsi); RET; .size f,.-f"
         )
     };
-    let (empty, stray) = (".fill 8,1,0xcc", ".fill 8,1,0xcc; jmp 2f; .balign 8,0xcc");
+    let (empty, stray) = (".fill 16,1,0xcc", ".fill 16,1,0xcc; jmp 2f; .balign 16,0xcc");
     expect(
         "strict",
         &[
@@ -140,7 +140,7 @@ fn each_slot_of_a_table_of_jumps_is_a_label() {
             (&function("", "", empty), "guessed-access"),
             (&function("pop %rsi", "", empty), "unsettled-address guessed-access"),
             // Past the table's end, nothing is known of how a jump is reached.
-            (&function("", "lfence", stray), "unsettled-address guessed-access"),
+            (&function("", "lfence", stray), "unsettled-address guessed-access unsettled-address"),
         ],
     );
 }

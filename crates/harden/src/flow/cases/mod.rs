@@ -6,10 +6,11 @@
 //! ```text
 //! cmp $9, %eax                    cmp $9, %eax
 //! ja default                      lea slots(%rip), %rcx
-//! lfence                          lea 8(%rcx,%rax,8), %rax
-//! mov table(,%rax,8), %rax   ->   cmova %rcx, %rax
-//! lfence                          jmp *%rax
-//! jmp *%rax                       slots: jmp default; jmp first; jmp second; ...
+//! lfence                          lea (%rax,%rax), %rax
+//! mov table(,%rax,8), %rax   ->   lea 16(%rcx,%rax,8), %rax
+//! lfence                          cmova %rcx, %rax
+//! jmp *%rax                       jmp *%rax
+//!                                 slots: jmp default; jmp first; jmp second; ...
 //! ```
 //!
 //! A table of addresses stays, since the program may read it. One of distances is the compiler's own, and its
@@ -35,8 +36,8 @@ use plan::{Plan, Planner, Restore};
 use site::Site;
 use table::Table;
 
-/// The bytes of a slot, which are enough for a fence and a jump.
-const STRIDE: usize = 8;
+/// The bytes of a slot. A fence, a move and a jump leave one over, so no jump ends where assemblers would pad it.
+const STRIDE: usize = 16;
 
 pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
     let (mut edits, fenced) = (Edits::new(program), fenced_functions(program));
@@ -90,7 +91,7 @@ fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<(us
     let lines = [
         check.is_none().then(|| format!("cmp ${}, {index}", table.entries.len())),
         plan.loads_first.then(|| format!("lea {label}(%rip), {first}")),
-        Some(format!("lea {STRIDE}({first},{index},{STRIDE}), {chosen}")),
+        Some(format!("lea ({index},{index}), {chosen}\nlea {STRIDE}({first},{chosen},8), {chosen}")),
         Some(format!("{} {first}, {chosen}", check.as_ref().map_or("cmovae", |check| &check.choice))),
         plan.restores_first.then(|| format!("lea {}(%rip), {first}", table.name)),
         Some(format!(
@@ -113,19 +114,14 @@ fn write_slots(
 ) -> String {
     let first = otherwise.map_or_else(|| "ud2".to_owned(), |otherwise| format!("jmp {otherwise}"));
     let mut slots = format!("\n.balign {STRIDE}, 0xcc\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
-    let (mut detours, fill) =
-        (String::new(), |slot: usize| format!("\n.org {label} + {}, 0xcc", slot * STRIDE));
+    let fill = |slot: usize| format!("\n.org {label} + {}, 0xcc", slot * STRIDE);
     for (index, &(case, _)) in table.entries.iter().enumerate() {
         let restoring = match restore {
-            Restore::Nothing => None,
-            Restore::Index(register) => Some(format!("mov ${index}, {}", att_name(register))),
-            Restore::Entry(register) => Some(format!("lea {case}(%rip), {}", att_name(register))),
+            Restore::Nothing => String::new(),
+            Restore::Index(register) => format!("mov ${index}, {}\n", att_name(register)),
+            Restore::Entry(register) => format!("lea {case}(%rip), {}\n", att_name(register)),
         };
-        let next = restoring.map_or(case.to_owned(), |restoring| {
-            detours += &format!("\n{prefix}.to{index}:\n{restoring}\njmp {case}");
-            format!("{prefix}.to{index}")
-        });
-        slots += &format!("{}\n{prefix}{SLOT_MARK}{}:\njmp {next}", fill(index + 1), index + 1);
+        slots += &format!("{}\n{prefix}{SLOT_MARK}{}:\n{restoring}jmp {case}", fill(index + 1), index + 1);
     }
-    slots + &fill(table.entries.len() + 2) + &detours
+    slots + &fill(table.entries.len() + 2)
 }

@@ -28,7 +28,7 @@ pub(super) struct Plan<'a> {
     pub restore: Restore,
 }
 
-/// What a register must be given on the way from a slot to its case.
+/// What a register must be given in each slot.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Restore {
     Nothing,
@@ -130,11 +130,12 @@ impl<'a> Planner<'a> {
         };
         // So can the index's, or the entry's, since each slot knows both. The entry's must get its value anyway.
         let entry = needed & gone & !later;
-        let (first, chosen) = choices.into_iter().find_map(|choice| {
-            let first = lowest_register(choice & !index)?;
-            let borrowed = if table.relative || entry != 0 { entry } else { index };
-            let mut choices = [free, borrowed & !otherwise].into_iter();
-            Some((first, choices.find_map(|choice| lowest_register(choice & !general(first)))?))
+        let borrowed = if table.relative || entry != 0 { entry } else { index };
+        let mut pairs =
+            [free, borrowed & !otherwise].into_iter().flat_map(|second| choices.map(|first| (first, second)));
+        let (first, chosen) = pairs.find_map(|(first, second)| {
+            let first = lowest_register(first & !index)?;
+            Some((first, lowest_register(second & !general(first))?))
         })?;
         let restore = match lowest_register(entry) {
             Some(register) if register == first || entry != general(register) => return None,

@@ -40,7 +40,8 @@ fn at<'a>(program: &Program<'a>, label: usize) -> Option<Table<'a>> {
         .take_while(|&statement| matches!(source.emission(statement), Some(Emission::Data | Emission::Text)))
         .map(|statement| source.words(statement))
         .peekable();
-    let relative = data.peek()?.0 == ".long";
+    // Any other name is the program's own, and it may read the distances for other ends.
+    let relative = data.peek()?.0 == ".long" && name.starts_with(".L") && !name.starts_with(".L__");
     let entry = |(directive, operands): (&str, &'a str)| {
         let target = match (directive, relative, &*Vec::from_iter(tokens(operands).take(4))) {
             (".quad", false, &[Token::Name(target)]) => target,
