@@ -22,7 +22,7 @@ pub struct Hardening {
     /// Leave this function as it is; may be repeated
     #[arg(long, value_name = "FUNCTION")]
     exempt: Vec<String>,
-    /// Add no compiler options for speed, and keep each load behind its branch
+    /// Add no compiler options for speed, and leave reloads, jump tables and loads after a branch as they are
     #[arg(long)]
     no_tuning: bool,
 }

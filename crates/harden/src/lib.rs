@@ -34,7 +34,7 @@ pub struct Options {
     pub policy: Policy,
     /// Functions to leave as they are, with the parts and clones that a compiler makes of them.
     pub exempt: Vec<String>,
-    /// Whether to make fenced code faster by compiler options, and by running loads ahead of their branches.
+    /// Whether to make fenced code faster by compiler options, and by the rewrites that are only for speed.
     pub tune: bool,
 }
 
