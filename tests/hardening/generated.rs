@@ -14,7 +14,7 @@ const FUNCTIONS: usize = 4;
 const MOST_MUTANTS: usize = 40;
 
 fn expression() -> impl Strategy<Value = String> {
-    let leaf = prop_oneof![4 => (0..VARIABLES).prop_map(|index| format!("v{index}")), 1 => (1..999_u32).prop_map(|number| format!("{number}ul"))];
+    let leaf = prop_oneof![4 => (0..VARIABLES).prop_map(|index| format!("v{index}")), 1 => (0..VARIABLES).prop_map(|index| format!("(word)(unsigned)v{index}")), 1 => (1..999_u32).prop_map(|number| format!("{number}ul"))];
     leaf.prop_recursive(3, 8, 2, |inner| {
         let operator = prop::sample::select(&["+", "-", "^", "*", "&", "|", "<"][..]);
         prop_oneof![

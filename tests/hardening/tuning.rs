@@ -49,6 +49,8 @@ fn a_jump_by_a_table_needs_no_load() {
             ("strict", "-O3 -fPIC -ffunction-sections -Wl,--gc-sections -s"),
             ("strict", "-O2 -fcf-protection -fno-omit-frame-pointer"),
             ("strict", "-O2 -Wa,-mbranches-within-32B-boundaries"),
+            ("branch", "-O2 -fno-pic -no-pie"),
+            ("lvi", "-O2 -fcf-protection"),
             ("branch+return-thunk", "-O2"),
             ("lvi", "-O2"),
             ("lvi", "-Os"),
@@ -99,6 +101,11 @@ fn a_reload_shares_an_earlier_fence_and_sees_every_store() {
         ("mov %rsi, 8(%rsp); jmp 1f; 1:; mov 8(%rsp), %rax RELOAD; mov (%rax), %eax", 1),
         ("test %rsi, %rsi; jz 1f; mov %rsi, 8(%rsp); 1:; mov 8(%rsp), %rax RELOAD; mov (%rax), %eax", 1),
         ("jmp 1f; 1:; cmp 8(%rsp), %rsi RELOAD; mov $2, %eax; jne 2f; inc %eax; 2:", 1),
+        // One store serves reloads of two widths, and its register is the first that is dead.
+        (
+            "mov %rsi, %rax; mov %rax, 8(%rsp); jmp 1f; 1:; cmp 8(%rsp), %esi RELOAD; jne 2f; cmp 8(%rsp), %rsi RELOAD; 2:; mov $2, %eax; je 3f; inc %eax; 3:",
+            2,
+        ),
         ("addq $8, 8(%rsp); jmp 1f; 1:; mov 8(%rsp), %rax RELOAD; mov (%rax), %eax", 0),
         ("mov %esi, 8(%rsp); jmp 1f; 1:; mov 8(%rsp), %rax RELOAD; mov (%rax), %eax", 0),
         ("push %rsi; push %rax; jmp 1f; 1:; mov 8(%rsp), %rax RELOAD; mov (%rax), %eax; add $16, %rsp", 0),

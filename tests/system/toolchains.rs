@@ -32,12 +32,29 @@ fn a_load_that_throws_is_still_caught() {
             if (!wanted) return 1;
             try { return **place; } catch (int) { return 0; }
         }
+        __attribute__((noipa)) long choose(unsigned which, long *place, long otherwise) {
+            try {
+                switch (which) {
+                case 0: return place[0] + 1;
+                case 1: return place[1] * 3;
+                case 2: return place[2] - 7;
+                case 3: return place[3] ^ 9;
+                case 4: return place[4] | 5;
+                default: return 0;
+                }
+            } catch (int) { return otherwise; }
+        }
         int main() {
-            std::signal(SIGSEGV, [](int) { throw 0; });
-            return follow(nullptr, 1);
+            struct sigaction action = {};
+            action.sa_handler = [](int) { throw 0; };
+            action.sa_flags = SA_NODEFER;
+            sigaction(SIGSEGV, &action, nullptr);
+            return follow(nullptr, 1) || choose(2, nullptr, 42) != 42;
         }"#,
     );
-    sandbox.passes("strict", "gcc -O2 -fnon-call-exceptions fault.cpp -lstdc++");
+    for policy in ["strict", "branch"] {
+        sandbox.passes(policy, "gcc -O2 -fnon-call-exceptions fault.cpp -lstdc++");
+    }
 }
 
 #[test]

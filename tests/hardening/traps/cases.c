@@ -105,6 +105,39 @@ APART long with_a_gap(const unsigned char *code, long sum)
     STEPS(code++; goto *steps[*code * (*code + 1) / 2]);
 }
 
+static const unsigned char *cursor;
+static unsigned long fetch(void) { return *cursor++; }
+static unsigned long (*volatile next)(void) = fetch;
+static void rest(void) {}
+static void (*volatile other)(void) = rest, (*volatile third)(void) = rest;
+
+/* Only some of its jumps check the index, and they hold it in different registers. */
+APART long partly_checked(void)
+{
+    static void *const steps[] = {&&trusting, &&wary, &&two, &&one};
+    unsigned long step = next();
+    if (__builtin_expect(step > 3, 0))
+        goto bad;
+    goto *steps[step];
+trusting:
+    step = next();
+    other();
+    goto *steps[step];
+wary:
+    step = next();
+    third();
+    if (__builtin_expect(step > 3, 0))
+        goto bad;
+    goto *steps[step];
+two:
+    puts("two");
+    return 2;
+one:
+    return 1;
+bad:
+    return -1;
+}
+
 static long negated(long value) { return -value; }
 static long doubled(long value) { return 2 * value; }
 
@@ -128,6 +161,8 @@ int main(void)
         printf("%ld ", patched(codes, turn));
         printf("%ld ", remembered(codes, turn));
         printf("%ld ", with_a_gap(codes, turn));
+        cursor = (const unsigned char[]){0, 1, 2 + (turn & 7)};
+        printf("%ld ", partly_checked());
         printf("%ld\n", tail((turn + 5) % 3, turn));
     }
 }

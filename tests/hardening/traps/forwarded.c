@@ -17,6 +17,8 @@ int check(void)
         return 3;
     if (hand_on_six(e, 6, 7, 8, 9, 10) != 121152)
         return 4;
+    if (hand_on_unless(1, 2, 3, 4, e, 6, 7, 8, 9, 10, 11, 12) != 121152)
+        return 7;
     register long kept __asm__("r10") = 77;
     __asm__ volatile("" : "+r"(kept));
     long result = keep();

@@ -34,6 +34,11 @@ pub(super) fn fenced_functions(program: &Program) -> BTreeSet<usize> {
     fences.map(|inst| inst.function).collect()
 }
 
+/// Those, and the functions in which a register that seems dead may not be.
+pub(super) fn left_alone(program: &Program) -> BTreeSet<usize> {
+    &fenced_functions(program) | &with_hidden_edges(program)
+}
+
 /// The registers that may stand for the stack frame at an instruction.
 pub(super) fn frame_registers(program: &Program, index: usize) -> Locations {
     let on_rsp = program.source.contexts[program.insts[index].first].frame_on_rsp;
@@ -201,4 +206,21 @@ fn constant_pointers(program: &Program, graph: &Graph) -> Vec<Locations> {
         }
     }
     before
+}
+
+/// The functions where control may take a way that no branch shows: on from a trap, or, under GCC's
+/// `-fnon-call-exceptions`, from a load to the handler of its range.
+fn with_hidden_edges(program: &Program) -> BTreeSet<usize> {
+    let source = program.source;
+    let starts_range = |statement: usize| {
+        source.statements[statement].kind == Kind::Label && source.words(statement).0.starts_with(".LEHB")
+    };
+    let in_range = |first: usize| {
+        (0..first)
+            .rev()
+            .take_while(|&before| source.statements[before].kind != Kind::Instruction)
+            .any(starts_range)
+    };
+    let hides = |&index: &usize| in_range(program.insts[index].first) || program.may_resume(index);
+    (0..program.insts.len()).filter(hides).map(|index| program.insts[index].function).collect()
 }

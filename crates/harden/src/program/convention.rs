@@ -110,26 +110,26 @@ pub(super) fn find(program: &Program) -> Conventions {
     }
 }
 
-/// For each instruction, whether every path to it has written %r11 since its last call, or still has what its
+/// For each instruction, whether some path to it has written %r11 since its last call, or still has what its
 /// function may have been given there.
 fn r11_has_value(program: &Program, may_be_given: impl Fn(usize) -> bool) -> Vec<bool> {
     let insts = &program.insts;
-    let starts = |&index: &usize| {
-        insts[index].entry && !may_be_given(insts[index].function)
-            || program.previous(index).is_some_and(|inst| inst.flow.is_call())
+    let sets = |&index: &usize| {
+        insts[index].entry && may_be_given(insts[index].function)
+            || program.effects()[index].writes & general(R11) != 0
     };
-    let (mut set, mut pending) = (vec![true; insts.len()], Vec::from_iter((0..insts.len()).filter(starts)));
+    let (mut has, mut pending) = (vec![false; insts.len()], Vec::from_iter((0..insts.len()).filter(sets)));
     let mut labels: Vec<&[usize]> = program.functions.iter().map(|function| &function.taken[..]).collect();
     while let Some(index) = pending.pop() {
         let inst = &insts[index];
-        if std::mem::take(&mut set[index]) && program.effects()[index].writes & general(R11) == 0 {
-            pending.extend(program.successors(index));
+        if !std::mem::replace(&mut has[index], true) && !inst.flow.is_call() {
+            pending.extend(program.successors(index).filter(|&next| insts[next].function == inst.function));
             if inst.flow == Flow::IndirectJump {
                 pending.extend(std::mem::take(&mut labels[inst.function]));
             }
         }
     }
-    set
+    has
 }
 
 /// The register of a `.cfi_offset`, by its DWARF number or its name.

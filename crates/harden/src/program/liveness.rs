@@ -5,7 +5,7 @@ use iced_x86::Mnemonic;
 use iced_x86::Register::{R11, RAX};
 
 use super::effects::{FLAGS, GENERAL, Locations, general};
-use super::{Flow, Program};
+use super::{BORROWABLE, Flow, Program};
 
 const ALL: Locations = whole(GENERAL) | FLAGS;
 
@@ -73,11 +73,17 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
                     {
                         Some(target) => live[target],
                         None if is_ordinary() => leaving,
+                        None if program.is_compiled(index)
+                            && inst.target.is_none()
+                            && inst.destination.is_none() =>
+                        {
+                            whole(GENERAL)
+                        }
                         None => ALL,
                     }
             }
             _ if !program.is_compiled(index) => ALL,
-            Flow::Call if !is_ordinary() => ALL,
+            Flow::Call if !is_ordinary() => whole(GENERAL) | onward,
             Flow::Call | Flow::IndirectCall => at_call & !whole(ignored) | onward,
             // With its frame still on the stack, a jump cannot be a tail call.
             Flow::IndirectJump if program.source.contexts[inst.first].in_frame => at_taken[inst.function],
@@ -85,6 +91,8 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
             Flow::Return if inst.popped() == 0 => at_return,
             _ => ALL,
         };
+        // An exception may leave from anywhere, even from a loop that has no other way out.
+        let after = after | whole(!(BORROWABLE | conventions.written[inst.function]));
         afterwards[index] = any_part(after);
         let effects = &effects[index];
         let now = after & !(whole(effects.kills) | low_byte(effects.kills_low_byte) | effects.kills & FLAGS)

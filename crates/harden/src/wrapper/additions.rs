@@ -49,6 +49,15 @@ fn tuning(arguments: &Arguments, policy: &Policy, family: Family) -> Vec<&'stati
     // Comparisons need no fence, unless their branches do. A jump by a table needs every register settled.
     if !branches_cost && !arguments.has("-fjump-tables") {
         added.push("-fno-jump-tables");
+        // CET rules out a table of jumps for a computed `goto`. Despite its name, this alone adds no retpoline.
+        if clang
+            && arguments
+                .words
+                .iter()
+                .any(|word| word.starts_with("-fcf-protection") && !word.ends_with("=none"))
+        {
+            added.extend(["-Xclang", "-target-feature", "-Xclang", "+retpoline-indirect-branches"]);
+        }
     }
     added
 }

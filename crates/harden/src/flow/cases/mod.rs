@@ -27,12 +27,12 @@ use std::collections::{BTreeSet, HashMap};
 use mitigations::policy::Policy;
 
 use super::graph::Graph;
-use super::mobility::fenced_functions;
+use super::mobility::left_alone;
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::{Flow, Program, SLOT_MARK};
 use crate::spelling::att_name;
-use plan::{Plan, Planner, Restore};
+use plan::{Plan, Planner, Restore, Slots};
 use site::Site;
 use table::Table;
 
@@ -40,10 +40,9 @@ use table::Table;
 const STRIDE: usize = 16;
 
 pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
-    let (mut edits, fenced) = (Edits::new(program), fenced_functions(program));
-    let jumps = program
-        .open()
-        .filter(|(_, inst)| inst.flow == Flow::IndirectJump && !fenced.contains(&inst.function));
+    let (mut edits, kept) = (Edits::new(program), left_alone(program));
+    let jumps =
+        program.open().filter(|(_, inst)| inst.flow == Flow::IndirectJump && !kept.contains(&inst.function));
     let jumps = Vec::from_iter(jumps.map(|(index, _)| index));
     let sites = Vec::from_iter(jumps.iter().filter_map(|&jump| Site::at(program, jump)));
     if sites.is_empty() {
@@ -77,10 +76,10 @@ pub(super) fn targets(program: &Program) -> BTreeSet<usize> {
 }
 
 /// `labels` has the slots of each table that were written for an earlier jump.
-fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<(usize, Restore), String>) {
+fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<Slots, String>) {
     let Plan { site, check, .. } = plan;
     let (mut slots, otherwise) = (String::new(), check.as_ref().map(|check| check.remove(edits)));
-    let label = labels.entry((plan.table, plan.restore)).or_insert_with(|| {
+    let label = labels.entry(plan.slots()).or_insert_with(|| {
         let [own] = edits.labels();
         let label = if table.relative { table.name } else { &own };
         slots = write_slots(label, &own, otherwise.as_deref(), table, plan.restore);

@@ -1,5 +1,7 @@
 //! Decides how a site reaches its slots: with which registers, and whether in place of its check too.
 
+use std::collections::HashMap;
+
 use iced_x86::{Mnemonic, Register};
 use mitigations::policy::{Part, Policy};
 
@@ -28,6 +30,15 @@ pub(super) struct Plan<'a> {
     pub restore: Restore,
 }
 
+/// The sites of one table share its slots, as far as they need the same done there.
+pub(super) type Slots = (usize, Restore);
+
+impl Plan<'_> {
+    pub fn slots(&self) -> Slots {
+        (self.table, self.restore)
+    }
+}
+
 /// What a register must be given in each slot.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Restore {
@@ -44,8 +55,6 @@ struct Usage {
     /// What its cases may need.
     live: Locations,
     sites: usize,
-    /// Once a site has settled that, the instruction that the first slot leads to, if any.
-    otherwise: Option<Option<usize>>,
 }
 
 pub(super) struct Planner<'a> {
@@ -55,6 +64,8 @@ pub(super) struct Planner<'a> {
     tables: &'a [Table<'a>],
     usages: Vec<Usage>,
     live: Vec<Locations>,
+    /// For the slots that some site has had written, the instruction that the first leads to, if any.
+    first_slots: HashMap<Slots, Option<usize>>,
 }
 
 impl<'a> Planner<'a> {
@@ -73,20 +84,19 @@ impl<'a> Planner<'a> {
         };
         let mut usages = Vec::from_iter(tables.iter().map(usage));
         numbers.iter().flatten().for_each(|&number| usages[number].sites += 1);
-        Self { program, policy, graph, tables, usages, live }
+        Self { program, policy, graph, tables, usages, live, first_slots: HashMap::new() }
     }
 
-    /// Sites must come in order, since the first of a table's writes its slots.
+    /// Sites must come in order, since the first that needs some slots has them written.
     pub fn plan<'s>(&mut self, site: &'s Site, table: usize) -> Option<Plan<'s>> {
         let block = &self.graph.blocks[self.graph.block_of(site.jump)];
-        let check = Check::before(self.program, self.graph, block).filter(|check| {
-            self.policy.has(Part::Branch)
-                && self.usages[table].otherwise.is_none_or(|settled| settled == Some(check.otherwise))
-        });
-        let plan = check
-            .and_then(|check| self.with(site, table, Some(check)))
-            .or_else(|| self.with(site, table, None))?;
-        self.usages[table].otherwise.get_or_insert(plan.check.as_ref().map(|check| check.otherwise));
+        let check = Check::before(self.program, self.graph, block).filter(|_| self.policy.has(Part::Branch));
+        let otherwise = |plan: &Plan| plan.check.as_ref().map(|check| check.otherwise);
+        let agrees =
+            |plan: &Plan| self.first_slots.get(&plan.slots()).is_none_or(|&first| first == otherwise(plan));
+        let checked = check.and_then(|check| self.with(site, table, Some(check))).filter(agrees);
+        let plan = checked.or_else(|| self.with(site, table, None))?;
+        self.first_slots.entry(plan.slots()).or_insert(otherwise(&plan));
         Some(plan)
     }
 

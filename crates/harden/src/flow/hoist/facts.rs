@@ -7,10 +7,9 @@ use mitigations::policy::Policy;
 use crate::flow::doubt::{self, Step};
 use crate::flow::frequency::{Frequencies, estimate};
 use crate::flow::graph::{Graph, Way};
-use crate::flow::mobility::fenced_functions;
+use crate::flow::mobility::left_alone;
 use crate::program::effects::Locations;
 use crate::program::{Liveness, Program, liveness};
-use crate::text::Kind;
 
 pub(super) struct Facts<'a> {
     pub program: &'a Program<'a>,
@@ -30,7 +29,7 @@ impl<'a> Facts<'a> {
             frequencies: estimate(program, &graph),
             steps: doubt::steps(program, policy),
             live: liveness(program, 0),
-            left_alone: &fenced_functions(program) | &with_hidden_edges(program),
+            left_alone: left_alone(program),
             graph,
         }
     }
@@ -82,21 +81,4 @@ impl<'a> Facts<'a> {
         self.frequencies.edges[edge]
             / self.frequencies.blocks[self.graph.edges[edge].from].max(f64::MIN_POSITIVE)
     }
-}
-
-/// The functions where control may take a way that no branch shows: on from a trap, or, under GCC's
-/// `-fnon-call-exceptions`, from a load to the handler of its range.
-fn with_hidden_edges(program: &Program) -> BTreeSet<usize> {
-    let source = program.source;
-    let starts_range = |statement: usize| {
-        source.statements[statement].kind == Kind::Label && source.words(statement).0.starts_with(".LEHB")
-    };
-    let in_range = |first: usize| {
-        (0..first)
-            .rev()
-            .take_while(|&before| source.statements[before].kind != Kind::Instruction)
-            .any(starts_range)
-    };
-    let hides = |&index: &usize| in_range(program.insts[index].first) || program.may_resume(index);
-    (0..program.insts.len()).filter(hides).map(|index| program.insts[index].function).collect()
 }

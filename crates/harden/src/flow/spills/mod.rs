@@ -61,12 +61,14 @@ pub(crate) fn early<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
             continue;
         };
         range.insts.iter().for_each(|&index| held.entry(index).or_default().push((holder, slot)));
-        copies.extend(range.renewals.into_iter().map(|renewal| (renewal, holder, slot)));
+        // Copies after a store may read its register, so the one that takes that register over comes last.
+        let takes_over = |renewal: Renewal| effects[renewal.index()].reads & general(holder) != 0;
+        copies.extend(range.renewals.into_iter().map(|renewal| (renewal, takes_over(renewal), holder, slot)));
         let mut text = program.text(reload).to_owned();
         text.replace_range(memory_operand(&text).unwrap_or_default(), &att_name(part(holder, slot.size)));
         edits.replace(reload, &text);
     }
-    for (renewal, holder, slot) in copies {
+    for (renewal, _, holder, slot) in copies {
         match renewal {
             Renewal::Before(index) => edits.before(index, &slot.copy(None, holder)),
             Renewal::After(index) => edits.after(index, &slot.copy(slot.stored_from(program, index), holder)),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::slot::Slot;
 use crate::flow::doubt::{Doubt, Step, fewest_fences};
 use crate::flow::graph::{Graph, Way};
-use crate::flow::mobility::{fenced_functions, may_move, takes_register};
+use crate::flow::mobility::{left_alone, may_move, takes_register};
 use crate::program::Program;
 use crate::program::effects::{FLAGS, GENERAL};
 
@@ -29,10 +29,10 @@ pub(super) fn all(program: &Program) -> Vec<Reload> {
             .filter(fits)
             .filter_map(|index| Some(Reload { index, slot: Slot::of(program, index)? })),
     );
-    let fenced = fenced_functions(program);
+    let kept = left_alone(program);
     found.retain(|reload| {
         let inst = &program.insts[reload.index];
-        !fenced.contains(&inst.function) && program.source.contexts[inst.last].intel.is_none()
+        !kept.contains(&inst.function) && program.source.contexts[inst.last].intel.is_none()
     });
     found
 }
