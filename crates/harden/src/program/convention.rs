@@ -110,20 +110,28 @@ pub(super) fn find(program: &Program) -> Conventions {
     }
 }
 
-/// For each instruction, whether some path to it has written %r11 since its last call, or still has what its
+/// For each instruction, whether every path to it has written %r11 since its last call, or still has what its
 /// function may have been given there.
 fn r11_has_value(program: &Program, may_be_given: impl Fn(usize) -> bool) -> Vec<bool> {
-    let insts = &program.insts;
-    let sets = |&index: &usize| {
-        insts[index].entry && may_be_given(insts[index].function)
-            || program.effects()[index].writes & general(R11) != 0
+    let (insts, mut has) = (&program.insts, vec![true; program.insts.len()]);
+    // Clang says so where it leaves a variable without a value on some path.
+    if program.source.text.contains("implicit-def: $r11") {
+        return has;
+    }
+    // A call before a label may never return.
+    let lacks = |&index: &usize| {
+        insts[index].entry && !may_be_given(insts[index].function)
+            || program.only_from(index).is_some_and(|inst| inst.flow.is_call())
     };
-    let (mut has, mut pending) = (vec![false; insts.len()], Vec::from_iter((0..insts.len()).filter(sets)));
+    let mut pending = Vec::from_iter((0..insts.len()).filter(lacks));
     let mut labels: Vec<&[usize]> = program.functions.iter().map(|function| &function.taken[..]).collect();
     while let Some(index) = pending.pop() {
         let inst = &insts[index];
-        if !std::mem::replace(&mut has[index], true) && !inst.flow.is_call() {
-            pending.extend(program.successors(index).filter(|&next| insts[next].function == inst.function));
+        if std::mem::take(&mut has[index])
+            && program.effects()[index].writes & general(R11) == 0
+            && !inst.flow.is_call()
+        {
+            pending.extend(program.successors(index).filter(|&next| !insts[next].entry));
             if inst.flow == Flow::IndirectJump {
                 pending.extend(std::mem::take(&mut labels[inst.function]));
             }
