@@ -97,11 +97,23 @@ fn generated(functions: usize, turns: usize, branches: bool) -> String {
     text
 }
 
+/// One function that jumps by a table to each of its `cases`, and from each back to the start.
+fn interpreter(cases: usize) -> String {
+    let each = |text: &dyn Fn(usize) -> String| String::from_iter((0..cases).map(text));
+    format!(
+        ".ident \"GCC: generated\"\n.globl f\n.type f, @function\nf:\nlea table(%rip), %rcx\n\
+         .Lnext:\nmov (%rdi), %eax\njmp *(%rcx,%rax,8)\n{}.size f, . - f\n.section .data.rel.ro\ntable:\n{}",
+        each(&|case| format!(".L{case}:\nadd {}(%rsi), %rdx\nadd $4, %rdi\njmp .Lnext\n", case % 64)),
+        each(&|case| format!(".quad .L{case}\n")),
+    )
+}
+
 fn scaling(targets: &mut Targets, dir: &Path) {
-    let shapes: [(&str, &dyn Fn(usize) -> String); 3] = [
+    let shapes: [(&str, &dyn Fn(usize) -> String); 4] = [
         ("many functions", &|size| generated(size / 10, 10, true)),
         ("one unrolled function", &|size| generated(1, size, false)),
         ("one function with branches", &|size| generated(1, size, true)),
+        ("one interpreter", &interpreter),
     ];
     for (shape, generate) in shapes {
         let sources = [10_000, 100_000].map(|size| {

@@ -75,6 +75,17 @@ fn a_jump_by_a_table_needs_no_load() {
     }
 }
 
+#[test]
+fn a_slot_never_outgrows_its_place() {
+    let sandbox = Sandbox::new();
+    let text =
+        |start: &str| format!("f: jmp *%rax\n.balign 16\n.Lspectax1.slot1:\n{start}mov $1, %r14\njmp f\n");
+    sandbox.write("roomy.s", text(""));
+    sandbox.write("full.s", text("lfence\n"));
+    sandbox.spectax("harden --policy seses roomy.s").exits(0);
+    sandbox.spectax("harden --policy seses full.s").exits(2).says("assumes the size");
+}
+
 /// Hardens `body` as a function of Clang's, runs it, and returns the number of its fences. It starts with the
 /// addresses of 1 and of 2 in `8(%rsp)` and `%rsi`, that of `%rsi`'s value in `%rdi`, and must leave 2 in `%eax`.
 fn fences_with_spills(policy: &str, body: &str) -> usize {

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use iced_x86::{CpuidFeature, Mnemonic, OpKind, Register};
 
-use super::graph::{Graph, Way};
+use super::graph::{Block, Graph, Way};
 use crate::program::effects::{GENERAL, Locations, RSP, general, is_high_byte, locations, lowest_register};
 use crate::program::{Flow, Inst, Program, Role};
 use crate::text::Kind;
@@ -188,21 +188,21 @@ fn constant_pointers(program: &Program, graph: &Graph) -> Vec<Locations> {
         _ => held & !effects[index].writes,
     };
     let mut before = vec![GENERAL; insts.len()];
-    let (mut at_end, mut pending) =
-        (vec![GENERAL; graph.blocks.len()], Vec::from_iter((0..graph.blocks.len()).rev()));
+    let from_afar = |block: &Block| {
+        insts[block.insts.start].entry
+            || block.incoming.iter().any(|&edge| graph.edges[edge].way == Way::Outside)
+    };
+    let mut at_start =
+        Vec::from_iter(graph.blocks.iter().map(|block| if from_afar(block) { 0 } else { GENERAL }));
+    let mut pending = Vec::from_iter((0..graph.blocks.len()).rev());
     while let Some(block) = pending.pop() {
-        let found = &graph.blocks[block];
-        let unknown = insts[found.insts.start].entry
-            || found.incoming.iter().any(|&edge| graph.edges[edge].way == Way::Outside);
-        let mut held = found
-            .incoming
-            .iter()
-            .fold(if unknown { 0 } else { GENERAL }, |held, &edge| held & at_end[graph.edges[edge].from]);
-        for index in found.insts.clone() {
+        let mut held = at_start[block];
+        for index in graph.blocks[block].insts.clone() {
             (before[index], held) = (held, step(index, held));
         }
-        if std::mem::replace(&mut at_end[block], held) != held {
-            pending.extend(found.outgoing.iter().map(|&edge| graph.edges[edge].to));
+        for to in graph.blocks[block].outgoing.iter().map(|&edge| graph.edges[edge].to) {
+            pending.extend((at_start[to] & !held != 0).then_some(to));
+            at_start[to] &= held;
         }
     }
     before

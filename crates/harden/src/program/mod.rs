@@ -35,6 +35,8 @@ pub(crate) const OWN_SYMBOL: &str = "__spectax_";
 pub(crate) const OWN_LABEL: &str = ".Lspectax";
 /// One of those labels has this in its name if a computed jump leads to it.
 pub(crate) const SLOT_MARK: &str = ".slot";
+/// The bytes from one such label to the next. The last stays empty, so that no jump ends where assemblers would pad it.
+pub(crate) const SLOT_SIZE: u64 = 16;
 
 pub(crate) struct Program<'a> {
     pub source: &'a Source<'a>,

@@ -62,6 +62,8 @@ pub(super) struct References<'a> {
     by_number: HashMap<usize, Uses>,
     pub by_address: BTreeMap<Address, Uses>,
     pub pins: Vec<Pin>,
+    /// Where the slots of tables of jumps start.
+    pub slots: Vec<Address>,
 }
 
 /// An instruction's mnemonic and operands, past its prefixes.
@@ -107,6 +109,7 @@ impl<'a> References<'a> {
             by_number: HashMap::new(),
             by_address: BTreeMap::new(),
             pins: Vec::new(),
+            slots: Vec::new(),
         };
         (0..source.statements.len()).for_each(|statement| references.read(statement));
         references
@@ -161,6 +164,7 @@ impl<'a> References<'a> {
         if let Some(address) = self.addresses[statement].filter(|_| is_slot) {
             self.by_name.entry(word).or_default().taken = true;
             self.by_address.entry(address).or_default().taken = true;
+            self.slots.push(address);
         }
         let uses = match (source.statements[statement].kind, source.contexts[statement].section) {
             (Kind::Label | Kind::Inline(_), _) | (_, Section::Debug | Section::Properties) => return,

@@ -3,7 +3,7 @@
 use iced_x86::{Mnemonic, OpKind, Register};
 
 use super::references::References;
-use super::{Function, Inst, Pin};
+use super::{Function, Inst, Pin, SLOT_SIZE};
 use crate::text::{Source, Token, tokens};
 
 /// How far a label's address is followed, on its way to an indirect branch.
@@ -19,6 +19,7 @@ pub(super) fn assumed(
 ) -> Vec<Pin> {
     let inst_at = |address| insts.binary_search_by_key(&address, Inst::address).ok();
     named.retain(|pin| inst_at(pin.anchor).is_some());
+    named.extend(references.slots.iter().filter_map(|&slot| room_in_slot(&insts[inst_at(slot)?..])));
     for (index, inst) in
         insts.iter().enumerate().filter(|(_, inst)| inst.destination.is_none() && inst.code.op_count() > 0)
     {
@@ -43,6 +44,14 @@ pub(super) fn assumed(
         }
     }
     named
+}
+
+/// By how much the slot that starts with the first instruction may grow.
+fn room_in_slot(insts: &[Inst]) -> Option<Pin> {
+    const LONGEST_JUMP: u64 = 5;
+    let (from, exit) = (insts[0].address(), insts.iter().find(|inst| !inst.falls)?);
+    let slack = (SLOT_SIZE - 1 - LONGEST_JUMP).saturating_sub(exit.code.ip() - from.1);
+    Some(Pin { anchor: from, from, to: exit.code.next_ip(), slack, statement: exit.last })
 }
 
 /// Whether the address that the first instruction takes is added to, and then branched through.

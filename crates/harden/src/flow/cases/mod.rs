@@ -30,14 +30,11 @@ use super::graph::Graph;
 use super::mobility::left_alone;
 use crate::Error;
 use crate::edit::Edits;
-use crate::program::{Flow, Program, SLOT_MARK};
+use crate::program::{Flow, Program, SLOT_MARK, SLOT_SIZE};
 use crate::spelling::att_name;
 use plan::{Plan, Planner, Restore, Slots};
 use site::Site;
 use table::Table;
-
-/// The bytes of a slot. A fence, a move and a jump leave one over, so no jump ends where assemblers would pad it.
-const STRIDE: usize = 16;
 
 pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
     let (mut edits, kept) = (Edits::new(program), left_alone(program));
@@ -90,7 +87,7 @@ fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<Slo
     let lines = [
         check.is_none().then(|| format!("cmp ${}, {index}", table.entries.len())),
         plan.loads_first.then(|| format!("lea {label}(%rip), {first}")),
-        Some(format!("lea ({index},{index}), {chosen}\nlea {STRIDE}({first},{chosen},8), {chosen}")),
+        Some(format!("lea ({index},{index}), {chosen}\nlea {SLOT_SIZE}({first},{chosen},8), {chosen}")),
         Some(format!("{} {first}, {chosen}", check.as_ref().map_or("cmovae", |check| &check.choice))),
         plan.restores_first.then(|| format!("lea {}(%rip), {first}", table.name)),
         Some(format!(
@@ -102,8 +99,7 @@ fn write(edits: &mut Edits, plan: &Plan, table: &Table, labels: &mut HashMap<Slo
     edits.replace(site.jump, &Vec::from_iter(lines.into_iter().flatten()).join("\n"));
 }
 
-/// The first slot is for an index that is out of range. The assembler refuses one that outgrows its place, and an
-/// empty one marks the end.
+/// The first slot is for an index that is out of range, and an empty one marks the end.
 fn write_slots(
     label: &str,
     prefix: &str,
@@ -112,15 +108,15 @@ fn write_slots(
     restore: Restore,
 ) -> String {
     let first = otherwise.map_or_else(|| "ud2".to_owned(), |otherwise| format!("jmp {otherwise}"));
-    let mut slots = format!("\n.balign {STRIDE}, 0xcc\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
-    let fill = |slot: usize| format!("\n.org {label} + {}, 0xcc", slot * STRIDE);
+    let fill = format!("\n.balign {SLOT_SIZE}, 0xcc");
+    let mut slots = format!("{fill}\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
     for (index, &(case, _)) in table.entries.iter().enumerate() {
         let restoring = match restore {
             Restore::Nothing => String::new(),
             Restore::Index(register) => format!("mov ${index}, {}\n", att_name(register)),
             Restore::Entry(register) => format!("lea {case}(%rip), {}\n", att_name(register)),
         };
-        slots += &format!("{}\n{prefix}{SLOT_MARK}{}:\n{restoring}jmp {case}", fill(index + 1), index + 1);
+        slots += &format!("{fill}\n{prefix}{SLOT_MARK}{}:\n{restoring}jmp {case}", index + 1);
     }
-    slots + &fill(table.entries.len() + 2)
+    format!("{slots}{fill}\nint3{fill}")
 }
