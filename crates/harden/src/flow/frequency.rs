@@ -98,18 +98,23 @@ pub(super) fn estimate(program: &Program, graph: &Graph) -> Frequencies {
     };
     let (mut arriving, mut runs): (Vec<f64>, _) =
         ((0..successors.len()).map(start).collect(), vec![0.0; successors.len()]);
+    // In one list, since the sweeps read it many times over.
+    let ways = order.iter().flat_map(|&node| {
+        successors[node].iter().zip(&chances[node]).map(|(&(to, _), &chance)| (to, chance))
+    });
+    let ways = Vec::from_iter(ways);
+    let stops = Vec::from_iter(order.iter().map(|&node| (node, successors[node].len())));
     for _ in 0..SWEEPS {
         if arriving.iter().all(|&new| new == 0.0) {
             break;
         }
-        for &node in &order {
-            let new = std::mem::take(&mut arriving[node]);
+        let mut rest = &ways[..];
+        for &(node, count) in &stops {
+            let (new, own) =
+                (std::mem::take(&mut arriving[node]), rest.split_off(..count).unwrap_or_default());
             if new > 0.0 {
                 runs[node] += new;
-                successors[node]
-                    .iter()
-                    .zip(&chances[node])
-                    .for_each(|(&(to, _), chance)| arriving[to] += new * chance);
+                own.iter().for_each(|&(to, chance)| arriving[to] += new * chance);
             }
         }
     }

@@ -43,8 +43,9 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
     for (name, symbol) in
         probe.symbols.iter().filter(|(_, symbol)| symbol.kind == SymbolKind::Text || symbol.global)
     {
+        let near = starts.last().map_or(0, |start| start.0);
         starts.extend(
-            inst_at(source, probe, insts, symbol.at).map(|index| (index, name.as_str(), symbol.global)),
+            inst_at(source, probe, insts, symbol.at, near).map(|index| (index, name.as_str(), symbol.global)),
         );
     }
     starts.sort_unstable();

@@ -6,9 +6,21 @@ use super::{Flow, Inst, piece};
 use crate::Error;
 use crate::text::{Emission, Source};
 
-/// The instruction that runs first when control goes to `address`.
-pub(super) fn inst_at(source: &Source, probe: &Probe, insts: &[Inst], address: Address) -> Option<usize> {
-    let index = insts.partition_point(|inst| inst.address() < address);
+/// The instruction that runs first when control goes to `address`. It is found sooner if it is close to the one `near`.
+pub(super) fn inst_at(
+    source: &Source,
+    probe: &Probe,
+    insts: &[Inst],
+    address: Address,
+    near: usize,
+) -> Option<usize> {
+    const CLOSE: usize = 64;
+    let is_before = |inst: &Inst| inst.address() < address;
+    let (start, end) = (near.saturating_sub(CLOSE), insts.len().min(near + CLOSE));
+    let index = match start + insts[start..end].partition_point(is_before) {
+        index if start < index && index < end => index,
+        _ => insts.partition_point(is_before),
+    };
     let inst = insts.get(index).filter(|inst| inst.section == address.0)?;
     if inst.address() == address {
         return Some(index);
@@ -34,7 +46,7 @@ pub(super) fn join(
     for index in 0..insts.len() {
         let inst = insts[index];
         let Some(destination) = inst.destination else { continue };
-        let Some(target) = inst_at(source, probe, insts, destination) else {
+        let Some(target) = inst_at(source, probe, insts, destination, index) else {
             let around = insts
                 .partition_point(|other| other.address() < destination)
                 .checked_sub(1)
@@ -55,8 +67,10 @@ pub(super) fn join(
         insts[target].entry |= enters;
         insts[target].jumped_to |= !enters;
     }
+    let mut near = 0;
     for (&address, uses) in &references.by_address {
-        let Some(index) = inst_at(source, probe, insts, address) else { continue };
+        let Some(index) = inst_at(source, probe, insts, address, near) else { continue };
+        near = index;
         let fallen_into = index.checked_sub(1).is_some_and(|before| insts[before].falls);
         let inst = &mut insts[index];
         inst.obscure |= uses.taken && uses.in_difference;

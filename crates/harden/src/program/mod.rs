@@ -138,7 +138,7 @@ impl<'a> Program<'a> {
 
     /// The instruction that a label stands before.
     pub fn inst_named(&self, label: &str) -> Option<usize> {
-        link::inst_at(self.source, &self.probe, &self.insts, self.probe.symbols.get(label)?.at)
+        link::inst_at(self.source, &self.probe, &self.insts, self.probe.symbols.get(label)?.at, 0)
     }
 
     /// The instruction that runs on into this one.
