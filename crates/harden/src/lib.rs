@@ -67,6 +67,7 @@ pub fn harden(
     options: &Options,
     layout: Layout,
 ) -> Result<Option<Vec<u8>>, Error> {
+    keep_freed_memory();
     // One character for each byte, so that strings in any encoding come through untouched.
     let original = encoding_rs::mem::decode_latin1(input);
     let outcome = rewrite(&original, name, assembler, options, layout);
@@ -78,6 +79,15 @@ pub fn harden(
         )));
     }
     Ok(outcome?.map(|text| encoding_rs::mem::encode_latin1_lossy(&text).into_owned()))
+}
+
+/// Each pass frees what the next one needs again. Left to itself, glibc gives large blocks back, to fault them in anew.
+fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for (setting, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, libc::c_int::MAX)] {
+        // SAFETY: both settings take a plain number, and change only where later allocations come from.
+        unsafe { libc::mallopt(setting, value) };
+    }
 }
 
 fn rewrite(

@@ -110,11 +110,13 @@ impl Piece {
     }
 }
 
-/// The text to assemble, and for each statement the instruction that directly follows it unmarked.
+/// The text to assemble; for each statement the instruction that directly follows it unmarked; and the statements
+/// of the labels that stand for their own markers.
 ///
 /// Symbols and debug information are most of the assembler's work. So the information is left out, since it
 /// moves no instruction, and so is a marker whose place decoding the statement before will give.
-fn marked(source: &Source) -> (String, Vec<Option<NonZeroUsize>>) {
+fn marked<'a>(source: &Source<'a>) -> (String, Vec<Option<NonZeroUsize>>, IndexMap<&'a str, usize>) {
+    let mut labels = IndexMap::new();
     let (mut text, mut follower) =
         (String::with_capacity(source.text.len()), vec![None; source.statements.len()]);
     // The last statement, if it is a marked label, or certain to be one whole instruction.
@@ -138,6 +140,10 @@ fn marked(source: &Source) -> (String, Vec<Option<NonZeroUsize>>) {
             statement.kind == Kind::Instruction && context.section == Section::Code && !context.narrow;
         match whole.take().filter(|_| instruction) {
             Some(previous) => follower[previous] = NonZeroUsize::new(index),
+            // A compiler's label marks its own place.
+            None if marks && statement.kind == Kind::Label && word.starts_with(".L") => {
+                _ = labels.insert(word, index)
+            }
             None if marks => _ = writeln!(text, "{MARKER}{index}:"),
             None => {}
         }
@@ -152,12 +158,12 @@ fn marked(source: &Source) -> (String, Vec<Option<NonZeroUsize>>) {
             text.extend([statement.text(source.text), "\n"]);
         }
     }
-    (text, follower)
+    (text, follower, labels)
 }
 
 impl Probe {
     pub fn run(source: &Source, assembler: &Assembler) -> Result<Self, Error> {
-        let (text, follower) = marked(source);
+        let (text, follower, labels) = marked(source);
         let object = assembler.assemble(&text, &["--keep-locals", "--no-warn"])?.object;
         let file = ElfFile64::<Endianness>::parse(&*object)
             .ok()
@@ -196,6 +202,7 @@ impl Probe {
             if let Some(statement) = name.strip_prefix(MARKER).and_then(|index| index.parse().ok()) {
                 piece.marks.push((symbol.address(), statement));
             } else if piece.executable && symbol.kind() != SymbolKind::Section {
+                piece.marks.extend(labels.get(&*name).map(|&statement| (symbol.address(), statement)));
                 let kind = if symbol.elf_symbol().st_type() == elf::STT_NOTYPE {
                     SymbolKind::Unknown
                 } else {
