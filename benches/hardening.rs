@@ -139,7 +139,12 @@ fn scaling(targets: &mut Targets, dir: &Path) {
                 seconds_and_megabytes(&[SPECTAX, "verify", "--policy", policy, &format!("{source}.o")])
             };
             for (tool, run) in [("harden", &harden as &dyn Fn(&String) -> (f64, f64)), ("verify", &verify)] {
-                let trials: Vec<[(f64, f64); 2]> = (0..9).map(|_| sources.each_ref().map(run)).collect();
+                // Both sides take about as long, so that bursts of noise hit them alike.
+                let trial = |_| {
+                    let small = Vec::from_iter((0..10).map(|_| run(&sources[0])));
+                    [(small.iter().map(|run| run.0).sum::<f64>() / 10.0, small[0].1), run(&sources[1])]
+                };
+                let trials: Vec<[(f64, f64); 2]> = (0..5).map(trial).collect();
                 let what = format!("{tool}, {policy}, {shape}: ten times the input");
                 targets.at_most(
                     &format!("{what}, in time"),
