@@ -162,7 +162,7 @@ fn fences_are_shared_without_reordering_what_others_can_see() {
                 body.replace("; ", "\n")
             ),
         );
-        let text = sandbox.spectax("harden --policy lvi f.s").exits(0).stdout;
+        let text = sandbox.spectax("harden --policy lvi --no-tuning f.s").exits(0).stdout;
         let lines = text.lines().skip(6).map(|line| line.split('#').next().unwrap().trim());
         Vec::from_iter(lines.filter(|line| !["", "ud2"].contains(line))).join("; ").replace("lfence", "|")
     };

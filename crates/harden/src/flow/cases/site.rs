@@ -3,7 +3,7 @@
 use iced_x86::{Code, Mnemonic, Register};
 
 use super::table::Table;
-use crate::program::effects::{Locations, general, locations};
+use crate::program::effects::{Locations, locations};
 use crate::program::{Flow, Program};
 
 /// How far back from the jump the load may be.
@@ -34,7 +34,7 @@ impl Site {
         let (insts, effects) = (&program.insts, program.effects());
         let writer = |from: usize, registers: Locations| last_writer(program, from, registers);
         let target = insts[jump].code.op0_register();
-        let last = if insts[jump].has_memory_operand() { jump } else { writer(jump, general(target))? };
+        let last = if insts[jump].has_memory_operand() { jump } else { writer(jump, locations(target))? };
         let (load, add) = match insts[last].code.code() {
             Code::Jmp_rm64 | Code::Mov_r64_rm64 => (last, None),
             Code::Add_rm64_r64 | Code::Add_r64_rm64 if !insts[last].has_memory_operand() => {
@@ -66,7 +66,7 @@ impl Site {
         let gone = site.fetching().fold(0, |all, at| all | effects[at].writes);
         let independent = site
             .between()
-            .all(|at| effects[at].writes & general(index) == 0 && effects[at].reads & gone == 0);
+            .all(|at| effects[at].writes & locations(index) == 0 && effects[at].reads & gone == 0);
         (indexed && independent && (load..=jump).all(plain)).then_some(site)
     }
 

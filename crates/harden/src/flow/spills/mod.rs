@@ -18,7 +18,7 @@ mod slot;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use iced_x86::Register;
+use iced_x86::{Mnemonic, Register};
 use mitigations::policy::Policy;
 
 use super::doubt;
@@ -66,7 +66,8 @@ pub(crate) fn early<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
         copies.extend(range.renewals.into_iter().map(|renewal| (renewal, takes_over(renewal), holder, slot)));
         let mut text = program.text(reload).to_owned();
         text.replace_range(memory_operand(&text).unwrap_or_default(), &att_name(part(holder, slot.size)));
-        edits.replace(reload, &text);
+        let is_done = program.insts[reload].is(Mnemonic::Mov) && filled_by(program, reload) == Some(holder);
+        edits.replace(reload, if is_done { "" } else { &text });
     }
     for (renewal, _, holder, slot) in copies {
         match renewal {
