@@ -153,6 +153,11 @@ fn modifiers_leave_out_the_fences_that_they_name() {
 
 #[test]
 fn fences_are_shared_without_reordering_what_others_can_see() {
+    shares_fences("lvi");
+    shares_fences("lvi --no-tuning");
+}
+
+fn shares_fences(policy: &str) {
     let sandbox = Sandbox::new();
     let hardened = |body: &str| {
         sandbox.write(
@@ -162,7 +167,8 @@ fn fences_are_shared_without_reordering_what_others_can_see() {
                 body.replace("; ", "\n")
             ),
         );
-        let text = sandbox.spectax("harden --policy lvi --no-tuning f.s").exits(0).stdout;
+        let text =
+            sandbox.spectax(&format!("harden --policy {policy} f.s")).exits(0).stdout.replace(", ", ",");
         let lines = text.lines().skip(6).map(|line| line.split('#').next().unwrap().trim());
         Vec::from_iter(lines.filter(|line| !["", "ud2"].contains(line))).join("; ").replace("lfence", "|")
     };

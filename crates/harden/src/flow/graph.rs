@@ -100,6 +100,11 @@ impl Graph {
         self.blocks.partition_point(|block| block.insts.end <= index)
     }
 
+    /// Whether code that we cannot see leads to `block`.
+    pub fn has_way_from_outside(&self, block: &Block) -> bool {
+        block.incoming.iter().any(|&edge| self.edges[edge].way == Way::Outside)
+    }
+
     fn join(&mut self, edge: Edge) {
         self.blocks[edge.to].incoming.push(self.edges.len());
         if edge.way != Way::Outside {

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use iced_x86::{CpuidFeature, Mnemonic, OpKind, Register};
 
-use super::graph::{Block, Graph, Way};
+use super::graph::{Block, Graph};
 use crate::program::effects::{GENERAL, Locations, RSP, general, is_high_byte, locations, lowest_register};
 use crate::program::{Flow, Inst, Program, Role};
 use crate::text::Kind;
@@ -148,6 +148,11 @@ pub(super) fn follows_freely(program: &Program, index: usize) -> bool {
     })
 }
 
+/// Whether the compiler says that it reads back what was spilled.
+pub(super) fn is_reload(program: &Program, index: usize) -> bool {
+    program.source.remark(program.insts[index].last).ends_with(" Reload") && !program.effects()[index].stores
+}
+
 pub(super) fn accesses(program: &Program, graph: &Graph) -> Vec<Access> {
     let tables = constant_pointers(program, graph);
     let access = |(index, inst): (usize, &Inst)| {
@@ -164,9 +169,7 @@ pub(super) fn accesses(program: &Program, graph: &Graph) -> Vec<Access> {
             (_, false) if inst.names_constant && effects.addresses == 0 => Access::Free,
             (_, false) if inst.names_constant || to_table => Access::Lookup,
             // One frame may be addressed from both %rsp and %rbp, so only offsets from the first compare.
-            (_, false) if remark.ends_with(" Reload") && effects.addresses == RSP => {
-                Access::Reload(start, end)
-            }
+            (_, false) if is_reload(program, index) && effects.addresses == RSP => Access::Reload(start, end),
             (_, true) if remark.ends_with(" Spill") && effects.addresses == RSP => Access::Spill(start, end),
             (_, true) if remark.ends_with(" Spill") || effects.addresses == RSP => {
                 Access::Spill(i64::MIN, i64::MAX)
@@ -188,10 +191,7 @@ fn constant_pointers(program: &Program, graph: &Graph) -> Vec<Locations> {
         _ => held & !effects[index].writes,
     };
     let mut before = vec![GENERAL; insts.len()];
-    let from_afar = |block: &Block| {
-        insts[block.insts.start].entry
-            || block.incoming.iter().any(|&edge| graph.edges[edge].way == Way::Outside)
-    };
+    let from_afar = |block: &Block| insts[block.insts.start].entry || graph.has_way_from_outside(block);
     let mut at_start =
         Vec::from_iter(graph.blocks.iter().map(|block| if from_afar(block) { 0 } else { GENERAL }));
     let mut pending = Vec::from_iter((0..graph.blocks.len()).rev());

@@ -7,6 +7,7 @@
 //! Left open: a return or an indirect branch steered to an arbitrary address, and whatever the boundary does.
 
 pub(crate) mod cases;
+mod condition;
 mod cut;
 mod doubt;
 mod frequency;

@@ -158,6 +158,11 @@ impl Inst {
         self.jumped_to || self.taken || self.entry
     }
 
+    /// Whether it is part of `function`, and not where that is entered.
+    pub fn is_inside(&self, function: usize) -> bool {
+        !self.entry && self.function == function
+    }
+
     /// Whether the linker may send this branch to a stub, and so into code that was never hardened.
     pub fn may_leave_the_module(&self) -> bool {
         matches!(self.flow, Flow::Call | Flow::Jump | Flow::Conditional)

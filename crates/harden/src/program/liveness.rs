@@ -52,7 +52,7 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
         let at_call = whole(GENERAL) & !unread;
         let leaving = at_call | at_return;
         let inside = |other: usize| {
-            if insts[other].function == inst.function && !insts[other].entry { live[other] } else { leaving }
+            if insts[other].is_inside(inst.function) { live[other] } else { leaving }
         };
         let onward = if inst.falls { inside(index + 1) } else { 0 };
         // The compilers' own helpers, such as `__morestack`, take arguments in any register.
@@ -67,10 +67,7 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
             Flow::Next | Flow::Trap if !inst.is(Mnemonic::Syscall) && !inst.is(Mnemonic::Int) => onward,
             Flow::Jump | Flow::Conditional => {
                 onward
-                    | match inst
-                        .target
-                        .filter(|&target| !insts[target].entry && insts[target].function == inst.function)
-                    {
+                    | match inst.target.filter(|&target| insts[target].is_inside(inst.function)) {
                         Some(target) => live[target],
                         None if is_ordinary() => leaving,
                         None if program.is_compiled(index)

@@ -6,7 +6,7 @@ use iced_x86::{Code, Mnemonic};
 
 use super::site::Site;
 use super::table::Table;
-use crate::flow::graph::{Graph, Way};
+use crate::flow::graph::Graph;
 use crate::program::effects::{GENERAL, Locations, locations, registers};
 use crate::program::{BORROWABLE, Flow, Program, past_prefixes};
 
@@ -57,8 +57,7 @@ pub(super) fn tables_of(
     tables.iter().flat_map(Table::targets).for_each(|target| in_table[graph.block_of(target)] = true);
     let from_anywhere = |&block: &usize| {
         let (found, first) = (&graph.blocks[block], &insts[graph.blocks[block].insts.start]);
-        first.entry
-            || !in_table[block] && found.incoming.iter().any(|&edge| graph.edges[edge].way == Way::Outside)
+        first.entry || !in_table[block] && graph.has_way_from_outside(found)
     };
     let mut pending = Vec::from_iter((0..blocks).filter(from_anywhere).map(|block| (block, NOTHING)));
     // Inline assembly may be patched into a jump to any label.

@@ -1,11 +1,9 @@
 //! The branch that keeps an index from a table that is too short for it.
 
-use iced_x86::ConditionCode;
-
 use crate::edit::Edits;
+use crate::flow::condition::Condition;
 use crate::flow::graph::{Block, Graph, Way};
 use crate::program::{Program, past_prefixes};
-use crate::spelling::mnemonic;
 
 pub(super) struct Check {
     branch: usize,
@@ -20,21 +18,18 @@ pub(super) struct Check {
 impl Check {
     /// The one way to `block`, if it is such a branch.
     pub fn before(program: &Program, graph: &Graph, block: &Block) -> Option<Self> {
-        let [edge] = block.incoming[..] else { return None };
-        let edge = Some(graph.edges[edge]).filter(|edge| matches!(edge.way, Way::Fall | Way::Jump))?;
+        let [number] = block.incoming[..] else { return None };
+        let edge = Some(graph.edges[number]).filter(|edge| matches!(edge.way, Way::Fall | Way::Jump))?;
         let (branch, taken) = (graph.blocks[edge.from].last(), edge.way == Way::Jump);
         let inst =
             Some(&program.insts[branch]).filter(|inst| inst.falls && program.is_plain_branch(branch))?;
-        let (mut beyond, otherwise) = (inst.code, if taken { branch + 1 } else { inst.target? });
-        if taken {
-            beyond.negate_condition_code();
-        }
-        let inside = !program.insts[otherwise].entry && program.insts[otherwise].function == inst.function;
-        (inside && matches!(beyond.condition_code(), ConditionCode::a | ConditionCode::ae)).then(|| Self {
+        let otherwise = if taken { branch + 1 } else { inst.target? };
+        let beyond = Condition::of(program, graph, number).opposite();
+        (program.insts[otherwise].is_inside(inst.function) && beyond.is_above()).then(|| Self {
             branch,
             taken,
             otherwise,
-            choice: mnemonic(&beyond).replacen('j', "cmov", 1),
+            choice: beyond.mnemonic("cmov"),
         })
     }
 

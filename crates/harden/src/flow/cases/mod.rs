@@ -22,6 +22,7 @@ mod plan;
 mod site;
 mod table;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 
 use mitigations::policy::Policy;
@@ -37,7 +38,7 @@ use site::Site;
 use table::Table;
 
 pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
-    let (mut edits, kept) = (Edits::new(program), left_alone(program));
+    let (mut edits, kept) = (Edits::new(program), LazyCell::new(|| left_alone(program)));
     let jumps =
         program.open().filter(|(_, inst)| inst.flow == Flow::IndirectJump && !kept.contains(&inst.function));
     let jumps = Vec::from_iter(jumps.map(|(index, _)| index));

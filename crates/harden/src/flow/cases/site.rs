@@ -32,14 +32,17 @@ pub(super) fn last_writer(program: &Program, from: usize, registers: Locations) 
 impl Site {
     pub fn at(program: &Program, jump: usize) -> Option<Self> {
         let (insts, effects) = (&program.insts, program.effects());
-        let writer = |from: usize, registers: Locations| last_writer(program, from, registers);
         let target = insts[jump].code.op0_register();
-        let last = if insts[jump].has_memory_operand() { jump } else { writer(jump, locations(target))? };
+        let last = if insts[jump].has_memory_operand() {
+            jump
+        } else {
+            last_writer(program, jump, locations(target))?
+        };
         let (load, add) = match insts[last].code.code() {
             Code::Jmp_rm64 | Code::Mov_r64_rm64 => (last, None),
             Code::Add_rm64_r64 | Code::Add_r64_rm64 if !insts[last].has_memory_operand() => {
                 let terms = [0, 1].map(|operand| locations(insts[last].code.op_register(operand)));
-                let load = writer(last, terms[0] | terms[1])
+                let load = last_writer(program, last, terms[0] | terms[1])
                     .filter(|&at| insts[at].code.code() == Code::Movsxd_r64_rm32)?;
                 let (entry, base) =
                     (locations(insts[load].code.op0_register()), locations(insts[load].code.memory_base()));

@@ -41,10 +41,7 @@ impl<'a> Facts<'a> {
         let inst = &program.insts[index];
         let mut ways: [usize; 2] = self.graph.blocks[block].outgoing[..].try_into().ok()?;
         ways.sort_by(|&a, &b| self.chance(b).total_cmp(&self.chance(a)));
-        let inside = |&edge: &usize| {
-            let next = &program.insts[self.start(edge)];
-            !next.entry && next.function == inst.function
-        };
+        let inside = |&edge: &usize| program.insts[self.start(edge)].is_inside(inst.function);
         let plain = program.is_plain_branch(index);
         (plain && ways.iter().all(inside) && !self.left_alone.contains(&inst.function)).then_some(ways)
     }

@@ -15,7 +15,6 @@
 //! So the program's memory sees the same accesses in the same order, and an observer learns nothing but the
 //! way that the branch goes.
 
-mod condition;
 mod detour;
 mod facts;
 mod path;

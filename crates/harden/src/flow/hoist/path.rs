@@ -25,9 +25,7 @@ impl Path {
             path.insts.extend(block.insts.clone().take(LONGEST - path.insts.len()));
             let goes_on =
                 matches!(insts[block.last()].flow, Flow::Next | Flow::Jump) && path.insts.len() < LONGEST;
-            let inside = |next: usize| {
-                !insts[next].entry && insts[next].function == function && !path.insts.contains(&next)
-            };
+            let inside = |next: usize| insts[next].is_inside(function) && !path.insts.contains(&next);
             match block.outgoing[..] {
                 [edge] if goes_on && inside(facts.start(edge)) => block = &graph.blocks[graph.edges[edge].to],
                 _ => return path,

@@ -3,11 +3,11 @@
 
 use iced_x86::Register;
 
-use super::condition::Condition;
 use super::facts::Facts;
 use super::replay::Pool;
 use super::trace::{Load, Trace};
 use crate::edit::Edits;
+use crate::flow::condition::Condition;
 use crate::flow::mobility::frame_registers;
 use crate::program::RED_ZONE;
 use crate::program::effects::{FLAGS, GENERAL, general, registers};
@@ -55,7 +55,7 @@ impl Prelude {
         } else if pool.live & FLAGS == 0 {
             let inputs = traces.iter().fold(0, |inputs, trace| inputs | trace.inputs());
             let register = pool.take_scratch(!(inputs | pool.written))?;
-            Condition::of(facts, ways[0]).keep_in(register)?.map(Some)
+            Condition::of(program, &facts.graph, ways[0]).keep_in(register)?.map(Some)
         } else {
             return None;
         };
@@ -122,7 +122,7 @@ impl Fetch {
             operand: renamed(&text[operand], &replay.names),
             lines: replay.lines,
             holder,
-            otherwise: Condition::of(facts, trace.edge).opposite().mnemonic("cmov"),
+            otherwise: Condition::of(program, &facts.graph, trace.edge).opposite().mnemonic("cmov"),
         })
     }
 

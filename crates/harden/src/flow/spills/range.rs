@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::reloads::{Reload, is_reload, sources};
+use super::reloads::{Reload, sources};
 use crate::flow::cases;
 use crate::flow::doubt::Step;
 use crate::flow::graph::{Graph, Way};
-use crate::flow::mobility::may_move;
+use crate::flow::mobility::{is_reload, may_move};
 use crate::program::{Flow, Program};
 
 /// A longer range is given up, which keeps the work linear.
@@ -84,7 +84,7 @@ impl<'a> Finder<'a> {
                 range.insts.push(index);
             }
             let (first, edges) = (block.insts.start, block.incoming.iter().map(|&edge| &graph.edges[edge]));
-            let from_afar = edges.clone().any(|edge| edge.way == Way::Outside);
+            let from_afar = graph.has_way_from_outside(block);
             if program.insts[first].entry || from_afar && !self.cases.contains(&first) {
                 range
                     .renewals

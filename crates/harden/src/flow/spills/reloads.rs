@@ -1,11 +1,12 @@
 //! Finds the reloads that cost a fence.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::slot::Slot;
 use crate::flow::doubt::{Doubt, Step, fewest_fences};
 use crate::flow::graph::{Graph, Way};
-use crate::flow::mobility::{left_alone, may_move, takes_register};
+use crate::flow::mobility::{is_reload, left_alone, may_move, takes_register};
 use crate::program::Program;
 use crate::program::effects::{FLAGS, GENERAL};
 
@@ -13,10 +14,6 @@ use crate::program::effects::{FLAGS, GENERAL};
 pub(super) struct Reload {
     pub index: usize,
     pub slot: Slot,
-}
-
-pub(super) fn is_reload(program: &Program, index: usize) -> bool {
-    program.source.remark(program.insts[index].last).ends_with(" Reload") && !program.effects()[index].stores
 }
 
 /// Those that could read a register instead, in order.
@@ -29,7 +26,7 @@ pub(super) fn all(program: &Program) -> Vec<Reload> {
             .filter(fits)
             .filter_map(|index| Some(Reload { index, slot: Slot::of(program, index)? })),
     );
-    let kept = left_alone(program);
+    let kept = LazyCell::new(|| left_alone(program));
     found.retain(|reload| {
         let inst = &program.insts[reload.index];
         !kept.contains(&inst.function) && program.source.contexts[inst.last].intel.is_none()

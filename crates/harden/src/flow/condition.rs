@@ -2,7 +2,8 @@
 
 use iced_x86::{ConditionCode, Instruction, Register};
 
-use super::facts::Facts;
+use super::graph::{Graph, Way};
+use crate::program::Program;
 use crate::spelling::{att_name, mnemonic, part};
 
 #[derive(Clone, Copy)]
@@ -10,9 +11,15 @@ pub(super) struct Condition(Instruction);
 
 impl Condition {
     /// It holds just when control goes along `edge`.
-    pub fn of(facts: &Facts, edge: usize) -> Self {
-        let taken = Self(facts.program.insts[facts.branch(edge)].code);
-        if facts.is_taken(edge) { taken } else { taken.opposite() }
+    pub fn of(program: &Program, graph: &Graph, edge: usize) -> Self {
+        let edge = graph.edges[edge];
+        let taken = Self(program.insts[graph.blocks[edge.from].last()].code);
+        if edge.way == Way::Jump { taken } else { taken.opposite() }
+    }
+
+    /// Whether it holds for an unsigned number that is past some bound.
+    pub fn is_above(self) -> bool {
+        matches!(self.0.condition_code(), ConditionCode::a | ConditionCode::ae)
     }
 
     pub fn opposite(mut self) -> Self {
