@@ -39,11 +39,12 @@ impl Lab {
         let (own, folder) = (own.display(), machine.0.display());
         let ssh = format!(
             "export {VARIABLE}='{folder}'\nfor line; do :; done\n\
-             ! cmp -s '{folder}/rate' '{folder}/cut-off' || exit 255\ncase $line in\n\
+             reachable() {{ [ ! -e '{folder}/cut-off' ] || {{ read -r rate < '{folder}/rate' && \
+             [ \"$rate\" != \"$(cat '{folder}/cut-off')\" ]; }} || exit 255; }}\nreachable\ncase $line in\n\
              lab) echo >> '{folder}/lookups' ;;\n\
              sudo*) exit 1 ;;\n\
              tar*) exec sh -c \"$line --exclude='*/spectax'\" ;;\n\
-             *agent) [ -d \"$(dirname \"$line\")\" ] || exit 127; echo $$ > '{folder}/agent'; exec '{own}' agent ;;\n\
+             *agent) [ -d \"$(dirname \"$line\")\" ] || exit 127; echo $$ > '{folder}/agent'; reachable; exec '{own}' agent ;;\n\
              *) exec sh -c \"$line\" ;;\nesac"
         );
         sandbox.script("bin/ssh", &ssh);
