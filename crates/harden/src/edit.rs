@@ -71,7 +71,7 @@ impl<'a> Edits<'a> {
 
     /// AT&T `text`, made readable in the syntax that is in force at an instruction.
     pub fn att(&self, index: usize, text: &str) -> String {
-        match self.program.source.contexts[self.program.insts[index].last].intel {
+        match self.program.source.contexts[self.program.insts[index].last()].intel {
             Some(prefix) => format!(
                 ".att_syntax prefix\n{text}\n.intel_syntax {}",
                 if prefix { "prefix" } else { "noprefix" }
@@ -82,7 +82,7 @@ impl<'a> Edits<'a> {
 
     /// The line that tells unwinders of `bytes` more on the stack at an instruction, if they need telling.
     pub fn unwind(&self, index: usize, bytes: i32) -> String {
-        let needed = self.program.source.contexts[self.program.insts[index].first].frame_on_rsp;
+        let needed = self.program.source.contexts[self.program.insts[index].first()].frame_on_rsp;
         if needed { format!("\n.cfi_adjust_cfa_offset {bytes}") } else { String::new() }
     }
 
@@ -100,19 +100,19 @@ impl<'a> Edits<'a> {
         let lead = self.lead(index);
         let record = lead.clone().find(|&label| inst.recorded && program.role(label) == Role::Record);
         if record.is_some_and(|record| {
-            (record..inst.first).any(|label| matches!(program.role(label), Role::Target | Role::Entry))
+            (record..inst.first()).any(|label| matches!(program.role(label), Role::Target | Role::Entry))
         }) {
             return self.refuse(
                 index,
                 "a table records this instruction's address, and a later label is jumped to; swap the labels",
             );
         }
-        self.change(record.unwrap_or(inst.first), Side::Ahead, index, text);
+        self.change(record.unwrap_or(inst.first()), Side::Ahead, index, text);
     }
 
     /// Runs `text` only where control goes on from an instruction to the next.
     pub fn after(&mut self, index: usize, text: &str) {
-        self.change(self.last_note(self.program.insts[index].last), Side::Behind, index, text);
+        self.change(self.last_note(self.program.insts[index].last()), Side::Behind, index, text);
     }
 
     /// Runs `text` when the function at `index` is entered, but not when a loop goes back to its start. Landing
@@ -145,10 +145,10 @@ impl<'a> Edits<'a> {
                 "it must be rewritten, but a table records its address so that it can be patched",
             );
         }
-        for prefix in (inst.first..inst.last).filter(|&statement| source.emission(statement).is_some()) {
+        for prefix in (inst.first()..inst.last()).filter(|&statement| source.emission(statement).is_some()) {
             self.rewrite(prefix, "");
         }
-        self.change(inst.last, Side::Instead, index, text);
+        self.change(inst.last(), Side::Instead, index, text);
     }
 
     /// Replaces a statement by others of the same size.
@@ -185,7 +185,7 @@ impl<'a> Edits<'a> {
     /// The statements between an instruction and whatever has bytes before it. The end of inline assembly
     /// ends them too, since a label there marks an end, and not this instruction.
     fn lead(&self, index: usize) -> std::ops::Range<usize> {
-        let (source, first) = (self.program.source, self.program.insts[index].first);
+        let (source, first) = (self.program.source, self.program.insts[index].first());
         let bounds = |&statement: &usize| {
             !matches!(source.emission(statement), None | Some(Emission::Padding))
                 || source.statements[statement].kind == Kind::Inline(false)

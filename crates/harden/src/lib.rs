@@ -8,6 +8,7 @@
 //! This errs towards refusing. What cannot be rewritten with its meaning intact is an error with its line.
 
 mod assembler;
+mod compact;
 mod edit;
 mod flow;
 mod passes;

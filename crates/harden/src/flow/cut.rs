@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use mitigations::policy::{Part, Policy};
 
-use super::doubt::{self, Doubt, Step};
+use super::doubt::{self, Doubt, Steps};
 use super::frequency::{Frequencies, estimate};
 use super::graph::{Graph, Way};
 use super::max_flow::{SINK, SOURCE, minimum_cut};
@@ -45,8 +45,8 @@ pub(crate) enum Site {
 
 pub(super) struct Cutter<'a> {
     pub program: &'a Program<'a>,
-    pub graph: Graph,
-    pub steps: Vec<Step>,
+    pub graph: &'a Graph,
+    pub steps: Steps,
     pub frequencies: Frequencies,
     may_split: bool,
     /// For each instruction, whether a fence goes before it.
@@ -63,22 +63,22 @@ pub(super) struct Cutter<'a> {
 
 /// The fences that `policy` needs, besides those that go `given` before instructions anyway.
 pub(crate) fn fences(program: &Program, policy: &Policy, given: &[bool]) -> Vec<Site> {
-    let graph = Graph::of(program);
+    let graph = &Graph::of(program);
     let mut steps = doubt::steps(program, policy);
-    for (step, inst) in steps.iter_mut().zip(&program.insts) {
-        step.settles |= inst.tls.call;
+    for index in (0..given.len()).filter(|&index| program.insts[index].tls.call) {
+        steps.set(index, steps[index].fenced());
     }
     let mut allowance = vec![0; program.functions.len()];
-    graph.blocks.iter().for_each(|block| allowance[program.insts[block.last()].function] += RARE_VISITS);
+    graph.blocks.iter().for_each(|block| allowance[program.insts[block.last()].function()] += RARE_VISITS);
     let mut cutter = Cutter {
         allowance,
         program,
-        frequencies: estimate(program, &graph),
+        frequencies: estimate(program, graph),
         // With `seses`, new blocks would need fences of their own.
         may_split: !policy.has(Part::Seses),
         before: given.to_vec(),
         on_edge: vec![false; graph.edges.len()],
-        certain: vec![0; steps.len()],
+        certain: vec![0; given.len()],
         level: 0.0,
         steps,
         graph,
@@ -230,7 +230,7 @@ impl Cutter<'_> {
         // A call passes on what was in doubt before it.
         if moved & !kept != 0
             || self.program.insts[near.end - 1].flow == Flow::Call
-                && self.steps[sink..old].iter().any(|step| step.forward(0) != 0)
+                && (sink..old).any(|index| self.steps[index].forward(0) != 0)
         {
             return false;
         }
@@ -248,11 +248,10 @@ impl Cutter<'_> {
         let mut arcs: BTreeMap<(usize, usize, usize), (f64, Choice)> = BTreeMap::new();
         let mut visits: BTreeMap<usize, Visit> = BTreeMap::new();
         let mut pending = vec![(block, START, needed)];
-        let (function, mut paid) = (self.program.insts[sink].function, WIDEST_SEARCH);
+        let (graph, function, mut paid) = (self.graph, self.program.insts[sink].function(), WIDEST_SEARCH);
         while let Some((to, node, needed)) = pending.pop() {
-            for position in 0..self.graph.blocks[to].incoming.len() {
-                let index = self.graph.blocks[to].incoming[position];
-                let edge = self.graph.edges[index];
+            for index in graph.incoming(to) {
+                let edge = graph.edges[index];
                 let width = visits.len().max(arcs.len() / 4);
                 if width > paid {
                     let Some(left) =
@@ -262,11 +261,11 @@ impl Cutter<'_> {
                     };
                     (self.allowance[function], paid) = (left, width);
                 }
-                if !self.is_open(index) || edge.way == Way::Outside && edge.adds & needed == 0 {
+                if !self.is_open(index) || edge.way == Way::Outside && edge.adds() & needed == 0 {
                     continue;
                 }
                 let choice = (self.edge_cost(index), Choice::Edge(index));
-                if edge.adds & needed != 0 {
+                if edge.adds() & needed != 0 {
                     arcs.insert((SOURCE, node, index), choice);
                     continue;
                 }

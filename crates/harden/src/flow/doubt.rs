@@ -3,6 +3,7 @@
 use iced_x86::{Mnemonic, OpKind, Register};
 use mitigations::policy::{Part, Policy};
 
+use crate::compact::Interned;
 use crate::program::effects::{EVERYTHING, FLAGS, Locations, RSP, general, locations};
 use crate::program::{Flow, Inst, Program, Thunk};
 
@@ -14,7 +15,7 @@ pub(super) const GUESSED: Doubt = 1 << 96;
 /// On a guessed path, `%rsp` has changed by a variable amount.
 const MOVED_STACK: Doubt = 1 << 97;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Step {
     /// What must be certain before it runs.
     pub exposes: Doubt,
@@ -27,6 +28,9 @@ pub(super) struct Step {
     /// Nothing is in doubt after it: a fence, or a call, whose callee fences its return.
     pub settles: bool,
 }
+
+/// One for each instruction.
+pub(super) type Steps = Interned<Step>;
 
 impl Step {
     /// What is in doubt after it.
@@ -43,6 +47,11 @@ impl Step {
     /// The same, once a register holds what it loads.
     pub fn without_load(self) -> Self {
         Self { exposes: 0, loads: false, ..self }
+    }
+
+    /// The same, with a fence directly after it.
+    pub fn fenced(self) -> Self {
+        Self { settles: true, ..self }
     }
 
     /// What must be certain before it, for `after` to be certain afterwards. `None` if nothing is enough.
@@ -73,7 +82,7 @@ pub(super) fn scope(policy: &Policy) -> Doubt {
 /// All that is in doubt where unknown code may have come from.
 pub(super) const UNKNOWN: Doubt = EVERYTHING & !RSP | GUESSED;
 
-pub(super) fn steps(program: &Program, policy: &Policy) -> Vec<Step> {
+pub(super) fn steps(program: &Program, policy: &Policy) -> Steps {
     let any_taken = program.functions.iter().any(|function| !function.taken.is_empty());
     (0..program.insts.len()).map(|index| step(program, index, policy, any_taken)).collect()
 }
@@ -142,7 +151,7 @@ fn step(program: &Program, index: usize, policy: &Policy, any_taken: bool) -> St
 
 /// The register that a retpoline will branch through, if `inst` is the way into one.
 fn retpoline_target(program: &Program, inst: &Inst) -> Option<Register> {
-    let shared = inst.target.map(|target| &program.insts[target]).filter(|target| target.entry);
+    let shared = inst.target().map(|target| &program.insts[target]).filter(|target| target.entry);
     match shared.map_or(inst.thunk.filter(|_| !inst.entry), |target| target.thunk) {
         Some(Thunk::Start(register)) => register,
         _ => None,

@@ -1,7 +1,9 @@
 //! Estimates how often each block and edge runs, from the shape of the code alone.
 
 use super::graph::{Edge, Graph, Way};
-use crate::program::{Flow, Program};
+use super::loops;
+use crate::compact::{Lists, Position};
+use crate::program::{Flow, Inst, Program};
 
 /// The chance of leaving a loop at a branch that can.
 const LEAVES_LOOP: f64 = 0.12;
@@ -20,200 +22,193 @@ pub(super) struct Frequencies {
     pub scale: Vec<f64>,
 }
 
+/// A way between two nodes of one function. The nodes are the blocks, and then one for each function that stands for its
+/// indirect jumps.
+struct Arc {
+    from: Position,
+    to: Position,
+    /// The edge that it follows, unless it is half of an indirect jump.
+    edge: Option<Position>,
+    chance: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Shape<'a> {
+    program: &'a Program<'a>,
+    graph: &'a Graph,
+}
+
 pub(super) fn estimate(program: &Program, graph: &Graph) -> Frequencies {
-    let first = |block: usize| &program.insts[graph.blocks[block].insts.start];
-    let last = |block: usize| &program.insts[graph.blocks[block].last()];
-    // Within a function: a call or a jump to another is not followed, and an indirect jump leads to its labels.
-    let inner = |edge: &Edge| match edge.way {
-        Way::Fall => !first(edge.to).entry,
-        Way::Jump => !first(edge.to).entry || first(edge.to).function == last(edge.from).function,
-        Way::Call => !first(edge.to).entry,
-        Way::Outside => false,
+    let (shape, count) = (Shape { program, graph }, graph.blocks.len());
+    let ((order, arcs), start) = (shape.walk(), |node: usize| shape.start(node));
+    let mut runs = spread(&order, &arcs, (0..shape.nodes()).map(start).collect());
+
+    let leaving = |edge: &Edge| {
+        runs[edge.from] * if shape.last(edge.from).flow == Flow::Conditional { 1.0 - FALLS } else { 1.0 }
     };
-    let count = graph.blocks.len();
-    // One more node for each function stands for its indirect jumps.
-    let mut successors: Vec<Vec<(usize, Option<usize>)>> = vec![Vec::new(); count + program.functions.len()];
-    for (index, edge) in graph.edges.iter().enumerate().filter(|(_, edge)| inner(edge)) {
-        successors[edge.from].push((edge.to, Some(index)));
-    }
-    for block in 0..count {
-        if last(block).flow == Flow::IndirectJump
-            || last(block).flow == Flow::Return && last(block).popped() > 0
-        {
-            successors[block].push((count + last(block).function, None));
-        }
-        if first(block).taken && !first(block).entry {
-            successors[count + first(block).function].push((block, None));
+    let (mut edges, mut from_outside) =
+        (Vec::from_iter(graph.edges.iter().map(leaving)), Vec::from_iter((0..count).map(start)));
+    for arc in arcs {
+        let frequency = runs[arc.from.get()] * arc.chance;
+        match arc.edge {
+            Some(edge) => edges[edge.get()] = frequency,
+            None if arc.to.get() < count => from_outside[arc.to.get()] += frequency,
+            None => {}
         }
     }
-    let mut predecessors: Vec<Vec<usize>> = vec![Vec::new(); successors.len()];
-    successors
-        .iter()
-        .enumerate()
-        .for_each(|(from, all)| all.iter().for_each(|&(to, _)| predecessors[to].push(from)));
-
-    let order = reverse_postorder(
-        &successors,
-        (0..count).filter(|&block| first(block).entry).chain(0..successors.len()),
-    );
-    let depth = loop_depths(&order, &predecessors);
-    let leaves = |block: usize| {
-        matches!(last(block).flow, Flow::Return | Flow::IndirectJump)
-            || matches!(last(block).flow, Flow::Jump | Flow::Conditional)
-                && successors[block].len() < 1 + usize::from(last(block).falls)
-    };
-    let returns = reaching((0..count).filter(|&block| leaves(block)).collect(), &predecessors);
-
-    let weight =
-        |from: usize, &(to, edge): &(usize, Option<usize>)| match edge.map(|edge| graph.edges[edge].way) {
-            None => 1.0,
-            _ if returns[from] && !returns[to] || first(to).section != last(from).section => UNLIKELY,
-            _ if depth[to] < depth[from] => LEAVES_LOOP * (1.0 - FALLS),
-            Some(Way::Fall) => FALLS,
-            Some(_) => 1.0 - FALLS,
-        };
-    let chances: Vec<Vec<f64>> = successors
-        .iter()
-        .enumerate()
-        .map(|(from, all)| {
-            let total: f64 = all.iter().map(|to| weight(from, to)).sum::<f64>()
-                + if from < count && all.len() == 1 && last(from).flow == Flow::Conditional {
-                    1.0 - FALLS
-                } else {
-                    0.0
-                };
-            all.iter().map(|to| weight(from, to) / total).collect()
-        })
-        .collect();
-
-    // Each sweep carries what is new one more turn round every loop.
-    let start = |node: usize| {
-        if node < count && first(node).entry {
-            1.0
-        } else if node < count && graph.blocks[node].incoming.iter().all(|&edge| !inner(&graph.edges[edge])) {
-            UNLIKELY * UNLIKELY
-        } else {
-            0.0
-        }
-    };
-    let (mut arriving, mut runs): (Vec<f64>, _) =
-        ((0..successors.len()).map(start).collect(), vec![0.0; successors.len()]);
-    // In one list, since the sweeps read it many times over.
-    let ways = order.iter().flat_map(|&node| {
-        successors[node].iter().zip(&chances[node]).map(|(&(to, _), &chance)| (to, chance))
-    });
-    let ways = Vec::from_iter(ways);
-    let stops = Vec::from_iter(order.iter().map(|&node| (node, successors[node].len())));
-    for _ in 0..SWEEPS {
-        if arriving.iter().all(|&new| new == 0.0) {
-            break;
-        }
-        let mut rest = &ways[..];
-        for &(node, count) in &stops {
-            let (new, own) =
-                (std::mem::take(&mut arriving[node]), rest.split_off(..count).unwrap_or_default());
-            if new > 0.0 {
-                runs[node] += new;
-                own.iter().for_each(|&(to, chance)| arriving[to] += new * chance);
-            }
-        }
-    }
-
-    let mut edges: Vec<f64> = graph
-        .edges
-        .iter()
-        .map(|edge| {
-            if last(edge.from).flow == Flow::Conditional {
-                runs[edge.from] * (1.0 - FALLS)
-            } else {
-                runs[edge.from]
-            }
-        })
-        .collect();
-    let mut from_outside: Vec<f64> = (0..count).map(start).collect();
-    for (from, all) in successors.iter().enumerate() {
-        for (&(to, edge), chance) in all.iter().zip(&chances[from]) {
-            match edge {
-                Some(edge) => edges[edge] = runs[from] * chance,
-                None if to < count => from_outside[to] += runs[from] * chance,
-                None => {}
-            }
-        }
-    }
-    let mut scale = vec![1.0; program.functions.len()];
-    for _ in 0..CALL_DEPTH {
-        let mut calls = vec![0.0; scale.len()];
-        for (edge, frequency) in
-            graph.edges.iter().zip(&edges).filter(|(edge, _)| first(edge.to).entry && !inner(edge))
-        {
-            let (caller, callee) = (last(edge.from).function, first(edge.to).function);
-            calls[callee] +=
-                if edge.way == Way::Outside || caller == callee { 1.0 } else { frequency * scale[caller] };
-        }
-        scale = calls.into_iter().map(|calls: f64| if calls > 0.0 { calls } else { 1.0 }).collect();
-    }
+    let calls = shape.calls(&edges);
     for (edge, frequency) in graph.edges.iter().zip(&mut edges).filter(|(edge, _)| edge.way == Way::Outside) {
         *frequency = from_outside[edge.to];
     }
     runs.truncate(count);
-    Frequencies { blocks: runs, edges, scale: (0..count).map(|block| scale[first(block).function]).collect() }
+    Frequencies {
+        blocks: runs,
+        edges,
+        scale: (0..count).map(|block| calls[shape.first(block).function()]).collect(),
+    }
 }
 
-fn reverse_postorder(
-    successors: &[Vec<(usize, Option<usize>)>],
-    roots: impl Iterator<Item = usize>,
-) -> Vec<usize> {
-    let (mut seen, mut order) = (vec![false; successors.len()], Vec::new());
-    for root in roots {
-        let mut path = Vec::from_iter((!std::mem::replace(&mut seen[root], true)).then_some((root, 0)));
-        while let Some((node, next)) = path.last_mut() {
-            match successors[*node].get(std::mem::replace(next, *next + 1)) {
-                Some(&(to, _)) => path.extend((!std::mem::replace(&mut seen[to], true)).then_some((to, 0))),
-                None => order.extend(path.pop().map(|(node, _)| node)),
+/// How often each node runs, given how often control starts at each. A sweep carries what is new one more turn round
+/// every loop.
+fn spread(order: &[usize], arcs: &[Arc], mut arriving: Vec<f64>) -> Vec<f64> {
+    let mut runs = vec![0.0; arriving.len()];
+    for _ in 0..SWEEPS {
+        if arriving.iter().all(|&new| new == 0.0) {
+            break;
+        }
+        let mut arcs = arcs.iter().peekable();
+        for &node in order {
+            let new = std::mem::take(&mut arriving[node]);
+            runs[node] += new;
+            while let Some(arc) = arcs.next_if(|arc| arc.from.get() == node) {
+                arriving[arc.to.get()] += new * arc.chance;
             }
         }
     }
-    order.reverse();
-    order
+    runs
 }
 
-/// The number of loops around each node. Inner loops are found first and folded into their heads, so that no
-/// node is walked twice.
-fn loop_depths(order: &[usize], predecessors: &[Vec<usize>]) -> Vec<u32> {
-    let mut rank = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
-    let (mut folded, mut head_of): (Vec<usize>, Vec<Option<usize>>) =
-        ((0..order.len()).collect(), vec![None; order.len()]);
-    let mut is_head = vec![false; order.len()];
-    for &head in order.iter().rev() {
-        let mut pending: Vec<usize> =
-            predecessors[head].iter().copied().filter(|&from| rank[from] >= rank[head]).collect();
-        is_head[head] = !pending.is_empty();
-        while let Some(mut node) = pending.pop() {
-            while folded[node] != node {
-                folded[node] = folded[folded[node]];
-                node = folded[node];
-            }
-            if rank[node] > rank[head] {
-                (folded[node], head_of[node]) = (head, Some(head));
-                pending.extend(&predecessors[node]);
-            }
-        }
+impl<'a> Shape<'a> {
+    fn nodes(self) -> usize {
+        self.graph.blocks.len() + self.program.functions.len()
     }
-    let mut depth = vec![0; order.len()];
-    for &node in order {
-        depth[node] = head_of[node].map_or(0, |head| depth[head]) + u32::from(is_head[node]);
-    }
-    depth
-}
 
-/// For each node, whether it can reach one of `goals`.
-fn reaching(mut goals: Vec<usize>, predecessors: &[Vec<usize>]) -> Vec<bool> {
-    let mut reaches = vec![false; predecessors.len()];
-    while let Some(node) = goals.pop() {
-        if !std::mem::replace(&mut reaches[node], true) {
-            goals.extend(&predecessors[node]);
+    fn first(self, block: usize) -> &'a Inst {
+        &self.program.insts[self.graph.blocks[block].insts.start]
+    }
+
+    fn last(self, block: usize) -> &'a Inst {
+        &self.program.insts[self.graph.blocks[block].last()]
+    }
+
+    /// Whether an edge stays within a function.
+    fn is_inner(self, edge: &Edge) -> bool {
+        let to = self.first(edge.to);
+        match edge.way {
+            Way::Fall | Way::Call => !to.entry,
+            Way::Jump => !to.entry || to.function() == self.last(edge.from).function(),
+            Way::Outside => false,
         }
     }
-    reaches
+
+    /// How often control starts at a node, for each run of its function.
+    fn start(self, node: usize) -> f64 {
+        let graph = self.graph;
+        if node >= graph.blocks.len() {
+            0.0
+        } else if self.first(node).entry {
+            1.0
+        } else if graph.incoming(node).any(|edge| self.is_inner(&graph.edges[edge])) {
+            0.0
+        } else {
+            UNLIKELY * UNLIKELY
+        }
+    }
+
+    /// The arcs, without their chances.
+    fn arcs(self) -> Vec<Arc> {
+        let (graph, count) = (self.graph, self.graph.blocks.len());
+        let arc = |from: usize, to: usize, edge: Option<usize>| Arc {
+            from: from.into(),
+            to: to.into(),
+            edge: edge.map(Position::from),
+            chance: 0.0,
+        };
+        let mut arcs = Vec::with_capacity(graph.edges.len() + self.program.functions.len());
+        for block in 0..count {
+            let (first, last) = (self.first(block), self.last(block));
+            let inner = graph.outgoing(block).filter(|&edge| self.is_inner(&graph.edges[edge]));
+            arcs.extend(inner.map(|edge| arc(block, graph.edges[edge].to, Some(edge))));
+            if last.flow == Flow::IndirectJump || last.flow == Flow::Return && last.popped() > 0 {
+                arcs.push(arc(block, count + last.function(), None));
+            }
+            if first.taken && !first.entry {
+                arcs.push(arc(count + first.function(), block, None));
+            }
+        }
+        arcs
+    }
+
+    /// The nodes in the order in which control comes to them, and the arcs in the order of the nodes that they leave.
+    fn walk(self) -> (Vec<usize>, Vec<Arc>) {
+        let (mut arcs, count) = (self.arcs(), self.graph.blocks.len());
+        let ends = arcs.iter().map(|arc| (arc.from.get(), arc.to.get()));
+        let successors = Lists::new(self.nodes(), ends.clone());
+        let predecessors = Lists::new(self.nodes(), ends.map(|(from, to)| (to, from)));
+        let entries = (0..count).filter(|&block| self.first(block).entry);
+        let order = loops::reverse_postorder(&successors, entries.chain(0..self.nodes()));
+        let depth = loops::depths(&order, &predecessors);
+        let leaves = |&block: &usize| match self.last(block) {
+            Inst { flow: Flow::Jump | Flow::Conditional, falls, .. } => {
+                successors.of(block).len() < 1 + usize::from(*falls)
+            }
+            last => matches!(last.flow, Flow::Return | Flow::IndirectJump),
+        };
+        let returns = loops::reaching((0..count).filter(leaves).collect(), &predecessors);
+
+        let weight = |arc: &Arc| {
+            let (from, to) = (arc.from.get(), arc.to.get());
+            match arc.edge.map(|edge| self.graph.edges[edge.get()].way) {
+                None => 1.0,
+                _ if returns[from] && !returns[to]
+                    || self.first(to).section() != self.last(from).section() =>
+                {
+                    UNLIKELY
+                }
+                _ if depth[to] < depth[from] => LEAVES_LOOP * (1.0 - FALLS),
+                Some(Way::Fall) => FALLS,
+                Some(_) => 1.0 - FALLS,
+            }
+        };
+        let mut rank = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
+        arcs.sort_by_key(|arc| rank[arc.from.get()]);
+        for own in arcs.chunk_by_mut(|a, b| a.from == b.from) {
+            let from = own[0].from.get();
+            let branches_out = from < count && own.len() == 1 && self.last(from).flow == Flow::Conditional;
+            let total = own.iter().map(weight).sum::<f64>() + if branches_out { 1.0 - FALLS } else { 0.0 };
+            own.iter_mut().for_each(|arc| arc.chance = weight(arc) / total);
+        }
+        (order, arcs)
+    }
+
+    /// How often each function runs, given how often each edge does within its own.
+    fn calls(self, edges: &[f64]) -> Vec<f64> {
+        let enters = |(edge, _): &(&Edge, &f64)| self.first(edge.to).entry && !self.is_inner(edge);
+        let entering = Vec::from_iter(self.graph.edges.iter().zip(edges).filter(enters));
+        let mut scale = vec![1.0; self.program.functions.len()];
+        for _ in 0..CALL_DEPTH {
+            let mut calls = vec![0.0; scale.len()];
+            for (edge, &frequency) in entering.iter().copied() {
+                let (caller, callee) = (self.last(edge.from).function(), self.first(edge.to).function());
+                calls[callee] += if edge.way == Way::Outside || caller == callee {
+                    1.0
+                } else {
+                    frequency * scale[caller]
+                };
+            }
+            scale = calls.into_iter().map(|calls: f64| if calls > 0.0 { calls } else { 1.0 }).collect();
+        }
+        scale
+    }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::doubt::{Doubt, GUESSED, UNKNOWN};
+use crate::compact::{Lists, Position};
 use crate::program::effects::RSP;
 use crate::program::{Flow, Program};
 
@@ -24,20 +25,41 @@ pub(super) struct Edge {
     pub from: usize,
     pub to: usize,
     pub way: Way,
-    /// What is in doubt on it, whatever came before.
-    pub adds: Doubt,
+    risk: Risk,
 }
 
-#[derive(Clone, Debug, Default)]
+/// The few values of [`Edge::adds`].
+#[derive(Clone, Copy, Debug)]
+enum Risk {
+    None,
+    Guess,
+    UnknownCode,
+    /// That code keeps to no convention, and so may have loaded even the stack pointer.
+    UnknownStack,
+}
+
+impl Edge {
+    /// What is in doubt on it, whatever came before.
+    pub fn adds(&self) -> Doubt {
+        match self.risk {
+            Risk::None => 0,
+            Risk::Guess => GUESSED,
+            Risk::UnknownCode => UNKNOWN,
+            Risk::UnknownStack => UNKNOWN | RSP,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(super) struct Block {
     pub insts: Range<usize>,
-    pub incoming: Vec<usize>,
-    pub outgoing: Vec<usize>,
 }
 
 pub(super) struct Graph {
     pub blocks: Vec<Block>,
     pub edges: Vec<Edge>,
+    incoming: Lists,
+    outgoing: Lists,
 }
 
 impl Block {
@@ -55,61 +77,68 @@ impl Graph {
                 && program.previous(index).is_some_and(|previous| previous.flow == Flow::Next);
             match blocks.last_mut().filter(|_| joined) {
                 Some(block) => block.insts.end += 1,
-                None => blocks.push(Block { insts: index..index + 1, ..Block::default() }),
+                None => blocks.push(Block { insts: index..index + 1 }),
             }
-            block_of.push(blocks.len() - 1);
+            block_of.push(Position::from(blocks.len() - 1));
         }
 
-        let mut graph = Self { blocks, edges: Vec::new() };
-        for from in 0..graph.blocks.len() {
-            let last = &insts[graph.blocks[from].last()];
-            let adds = if last.flow == Flow::Conditional { GUESSED } else { 0 };
-            if last.falls {
-                graph.join(Edge { from, to: from + 1, way: Way::Fall, adds });
-            }
-            if let Some(target) = last.target {
-                graph.join(Edge {
-                    from,
-                    to: block_of[target],
-                    way: if last.flow == Flow::Call { Way::Call } else { Way::Jump },
-                    adds,
-                });
-            }
+        let mut edges = Vec::with_capacity(2 * blocks.len());
+        for (from, block) in blocks.iter().enumerate() {
+            let last = &insts[block.last()];
+            let risk = if last.flow == Flow::Conditional { Risk::Guess } else { Risk::None };
+            let way = if last.flow == Flow::Call { Way::Call } else { Way::Jump };
+            edges.extend(last.falls.then_some(Edge { from, to: from + 1, way: Way::Fall, risk }));
+            edges.extend(last.target().map(|target| Edge { from, to: block_of[target].get(), way, risk }));
         }
-        for to in 0..graph.blocks.len() {
-            let (block, first) = (&graph.blocks[to], &insts[graph.blocks[to].insts.start]);
-            let unexplained = block.incoming.iter().all(|&edge| graph.edges[edge].from == to) && !first.taken;
-            // Outside a compiler's functions, a label whose address is taken may as well be called.
-            let open =
-                first.global || first.taken && (first.entry || !program.is_compiled(block.insts.start));
-            let adds = if (unexplained || first.obscure) && !first.entry {
-                UNKNOWN | RSP
-            } else if open || unexplained {
-                UNKNOWN
-            } else if first.taken {
-                GUESSED
-            } else {
-                continue;
-            };
-            graph.join(Edge { from: to, to, way: Way::Outside, adds });
+        let outgoing = Lists::new(blocks.len(), edges.iter().map(|edge| edge.from).zip(0..edges.len()));
+
+        let mut led_to = vec![false; blocks.len()];
+        edges.iter().for_each(|edge| led_to[edge.to] |= edge.from != edge.to);
+        for (to, block) in blocks.iter().enumerate() {
+            let risk = risk_from_outside(program, block.insts.start, led_to[to]);
+            edges.extend(risk.map(|risk| Edge { from: to, to, way: Way::Outside, risk }));
         }
-        graph
+        let incoming = Lists::new(blocks.len(), edges.iter().map(|edge| edge.to).zip(0..edges.len()));
+        Self { blocks, edges, incoming, outgoing }
     }
 
     pub fn block_of(&self, index: usize) -> usize {
         self.blocks.partition_point(|block| block.insts.end <= index)
     }
 
-    /// Whether code that we cannot see leads to `block`.
-    pub fn has_way_from_outside(&self, block: &Block) -> bool {
-        block.incoming.iter().any(|&edge| self.edges[edge].way == Way::Outside)
+    /// The numbers of the edges into a block.
+    pub fn incoming(&self, block: usize) -> impl ExactSizeIterator<Item = usize> {
+        self.incoming.of(block)
     }
 
-    fn join(&mut self, edge: Edge) {
-        self.blocks[edge.to].incoming.push(self.edges.len());
-        if edge.way != Way::Outside {
-            self.blocks[edge.from].outgoing.push(self.edges.len());
-        }
-        self.edges.push(edge);
+    /// The numbers of the edges out of a block.
+    pub fn outgoing(&self, block: usize) -> impl ExactSizeIterator<Item = usize> {
+        self.outgoing.of(block)
+    }
+
+    /// What is in doubt as a block starts, whatever came before.
+    pub fn added_on_entry(&self, block: usize) -> Doubt {
+        self.incoming(block).fold(0, |doubt, edge| doubt | self.edges[edge].adds())
+    }
+
+    /// Whether code that we cannot see leads to `block`.
+    pub fn has_way_from_outside(&self, block: usize) -> bool {
+        self.incoming(block).any(|edge| self.edges[edge].way == Way::Outside)
+    }
+}
+
+/// The risk on the way from unseen code to an instruction, if there is such a way. It is `led_to` if another block
+/// branches or runs on to it.
+fn risk_from_outside(program: &Program, index: usize, led_to: bool) -> Option<Risk> {
+    let first = &program.insts[index];
+    let unexplained = !led_to && !first.taken;
+    // Outside a compiler's functions, a label whose address is taken may as well be called.
+    let open = first.global || first.taken && (first.entry || !program.is_compiled(index));
+    if (unexplained || first.obscure) && !first.entry {
+        Some(Risk::UnknownStack)
+    } else if open || unexplained {
+        Some(Risk::UnknownCode)
+    } else {
+        first.taken.then_some(Risk::Guess)
     }
 }

@@ -10,12 +10,13 @@ use std::collections::BTreeSet;
 use iced_x86::{CpuidFeature, Mnemonic, OpKind, Register};
 
 use super::graph::{Block, Graph};
+use crate::compact::Interned;
 use crate::program::effects::{GENERAL, Locations, RSP, general, is_high_byte, locations, lowest_register};
 use crate::program::{Flow, Inst, Program, Role};
 use crate::text::Kind;
 
 /// What an instruction's access to memory must keep its order with.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Access {
     /// Nothing: it has none, or reads a constant.
     Free,
@@ -28,10 +29,13 @@ pub(super) enum Access {
     Shared,
 }
 
+/// One for each instruction.
+pub(super) type Accesses = Interned<Access>;
+
 /// A function that has fences has been hardened before, or was tuned by hand, so nothing in it moves.
 pub(super) fn fenced_functions(program: &Program) -> BTreeSet<usize> {
     let fences = program.insts.iter().filter(|inst| inst.is(Mnemonic::Lfence) && inst.thunk.is_none());
-    fences.map(|inst| inst.function).collect()
+    fences.map(|inst| inst.function()).collect()
 }
 
 /// Those, and the functions in which a register that seems dead may not be.
@@ -41,7 +45,7 @@ pub(super) fn left_alone(program: &Program) -> BTreeSet<usize> {
 
 /// The registers that may stand for the stack frame at an instruction.
 pub(super) fn frame_registers(program: &Program, index: usize) -> Locations {
-    let on_rsp = program.source.contexts[program.insts[index].first].frame_on_rsp;
+    let on_rsp = program.source.contexts[program.insts[index].first()].frame_on_rsp;
     RSP | if on_rsp { 0 } else { general(Register::RBP) }
 }
 
@@ -96,7 +100,7 @@ pub(super) fn may_move(program: &Program, index: usize) -> bool {
         || inst.recorded
         || inst.thunk.is_some()
         || inst.spelled
-        || inst.first != inst.last
+        || inst.first() != inst.last()
         || effects.writes & RSP != 0;
     inst.flow == Flow::Next
         && program.is_compiled(index)
@@ -139,7 +143,7 @@ pub(super) fn filled_by(program: &Program, index: usize) -> Option<Register> {
 pub(super) fn follows_freely(program: &Program, index: usize) -> bool {
     let source = program.source;
     program.only_from(index).is_some_and(|previous| {
-        (previous.last + 1..program.insts[index].first).all(|between| {
+        (previous.last() + 1..program.insts[index].first()).all(|between| {
             match (source.statements[between].kind, source.words(between).0) {
                 (Kind::Label, name) => program.role(between) == Role::None && !name.starts_with(".LEH"),
                 (_, word) => word == ".loc",
@@ -150,16 +154,17 @@ pub(super) fn follows_freely(program: &Program, index: usize) -> bool {
 
 /// Whether the compiler says that it reads back what was spilled.
 pub(super) fn is_reload(program: &Program, index: usize) -> bool {
-    program.source.remark(program.insts[index].last).ends_with(" Reload") && !program.effects()[index].stores
+    program.source.remark(program.insts[index].last()).ends_with(" Reload")
+        && !program.effects()[index].stores
 }
 
-pub(super) fn accesses(program: &Program, graph: &Graph) -> Vec<Access> {
+pub(super) fn accesses(program: &Program, graph: &Graph) -> Accesses {
     let tables = constant_pointers(program, graph);
     let access = |(index, inst): (usize, &Inst)| {
         let (code, effects) = (&inst.code, &program.effects()[index]);
         let start = code.memory_displacement64().cast_signed();
         let end = start.saturating_add(code.memory_size().size().try_into().unwrap_or(i64::MAX));
-        let remark = program.source.remark(inst.last);
+        let remark = program.source.remark(inst.last());
         let to_table = tables[index]
             & (locations(code.memory_base())
                 | if code.memory_index_scale() == 1 { locations(code.memory_index()) } else { 0 })
@@ -181,7 +186,7 @@ pub(super) fn accesses(program: &Program, graph: &Graph) -> Vec<Access> {
 }
 
 /// For each instruction, the registers that hold the address of read-only data on every path to it.
-fn constant_pointers(program: &Program, graph: &Graph) -> Vec<Locations> {
+fn constant_pointers(program: &Program, graph: &Graph) -> Interned<Locations> {
     let (insts, effects) = (&program.insts, program.effects());
     let step = |index: usize, held: Locations| match &insts[index] {
         inst if inst.is(Mnemonic::Lea) && inst.names_constant && inst.code.is_ip_rel_memory_operand() => {
@@ -190,22 +195,22 @@ fn constant_pointers(program: &Program, graph: &Graph) -> Vec<Locations> {
         inst if inst.flow.is_call() => 0,
         _ => held & !effects[index].writes,
     };
-    let mut before = vec![GENERAL; insts.len()];
-    let from_afar = |block: &Block| insts[block.insts.start].entry || graph.has_way_from_outside(block);
+    let from_afar =
+        |block: usize| insts[graph.blocks[block].insts.start].entry || graph.has_way_from_outside(block);
     let mut at_start =
-        Vec::from_iter(graph.blocks.iter().map(|block| if from_afar(block) { 0 } else { GENERAL }));
+        Vec::from_iter((0..graph.blocks.len()).map(|block| if from_afar(block) { 0 } else { GENERAL }));
     let mut pending = Vec::from_iter((0..graph.blocks.len()).rev());
     while let Some(block) = pending.pop() {
-        let mut held = at_start[block];
-        for index in graph.blocks[block].insts.clone() {
-            (before[index], held) = (held, step(index, held));
-        }
-        for to in graph.blocks[block].outgoing.iter().map(|&edge| graph.edges[edge].to) {
+        let held = graph.blocks[block].insts.clone().fold(at_start[block], |held, index| step(index, held));
+        for to in graph.outgoing(block).map(|edge| graph.edges[edge].to) {
             pending.extend((at_start[to] & !held != 0).then_some(to));
             at_start[to] &= held;
         }
     }
-    before
+    let within = |(block, held): (&Block, Locations)| {
+        block.insts.clone().scan(held, |held, index| Some(std::mem::replace(held, step(index, *held))))
+    };
+    graph.blocks.iter().zip(at_start).flat_map(within).collect()
 }
 
 /// The functions where control may take a way that no branch shows: on from a trap, or, under GCC's
@@ -221,6 +226,6 @@ fn with_hidden_edges(program: &Program) -> BTreeSet<usize> {
             .take_while(|&before| source.statements[before].kind != Kind::Instruction)
             .any(starts_range)
     };
-    let hides = |&index: &usize| in_range(program.insts[index].first) || program.may_resume(index);
-    (0..program.insts.len()).filter(hides).map(|index| program.insts[index].function).collect()
+    let hides = |&index: &usize| in_range(program.insts[index].first()) || program.may_resume(index);
+    (0..program.insts.len()).filter(hides).map(|index| program.insts[index].function()).collect()
 }

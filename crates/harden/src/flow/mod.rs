@@ -13,6 +13,7 @@ mod doubt;
 mod frequency;
 mod graph;
 pub(crate) mod hoist;
+mod loops;
 mod max_flow;
 mod mobility;
 mod polish;

@@ -60,7 +60,7 @@ impl Cutter<'_> {
                         self.arriving(edge.from, blocks[edge.from].insts.end)
                     };
                     self.on_edge[index] =
-                        self.is_exposed(edge.to, blocks[edge.to].insts.start, leaving | edge.adds);
+                        self.is_exposed(edge.to, blocks[edge.to].insts.start, leaving | edge.adds());
                 }
             }
         }
@@ -74,16 +74,12 @@ impl Cutter<'_> {
         while let Some((block, end)) = pending.pop() {
             let start = self.graph.blocks[block].insts.start;
             let fence = (start..end).rev().take(LONGEST).find(|&at| self.before[at]);
-            length += end - fence.unwrap_or(start) + self.graph.blocks[block].incoming.len();
+            length += end - fence.unwrap_or(start) + self.graph.incoming(block).len();
             if length > LONGEST {
                 return Doubt::MAX;
             }
             region.push((block, fence.unwrap_or(start)..end, fence.is_some()));
-            for &edge in self.graph.blocks[block]
-                .incoming
-                .iter()
-                .filter(|&&edge| fence.is_none() && self.is_open(edge))
-            {
+            for edge in self.graph.incoming(block).filter(|&edge| fence.is_none() && self.is_open(edge)) {
                 let (from, whole) =
                     (self.graph.edges[edge].from, self.graph.blocks[self.graph.edges[edge].from].insts.end);
                 let known =
@@ -96,16 +92,16 @@ impl Cutter<'_> {
         loop {
             let before = at_end.clone();
             for (position, (block, insts, fenced)) in region.iter().enumerate().rev() {
-                let edges = self.graph.blocks[*block]
-                    .incoming
-                    .iter()
-                    .filter(|&&edge| !fenced && self.is_open(edge))
-                    .map(|&edge| &self.graph.edges[edge]);
+                let edges = self
+                    .graph
+                    .incoming(*block)
+                    .filter(|&edge| !fenced && self.is_open(edge))
+                    .map(|edge| &self.graph.edges[edge]);
                 let left = |from| {
                     (1..region.len()).find(|&other| region[other].0 == from).map_or(0, |other| at_end[other])
                 };
                 let start = edges.fold(0, |doubt, edge| {
-                    doubt | edge.adds | if edge.way == Way::Outside { 0 } else { left(edge.from) }
+                    doubt | edge.adds() | if edge.way == Way::Outside { 0 } else { left(edge.from) }
                 });
                 at_end[position] = insts.clone().fold(start, |doubt, at| self.through(at, doubt));
             }
@@ -135,11 +131,11 @@ impl Cutter<'_> {
                 }
                 doubt = self.through(at, doubt);
             }
-            for edge in self.graph.blocks[block]
-                .outgoing
-                .iter()
-                .filter(|&&edge| self.is_open(edge))
-                .map(|&edge| &self.graph.edges[edge])
+            for edge in self
+                .graph
+                .outgoing(block)
+                .filter(|&edge| self.is_open(edge))
+                .map(|edge| &self.graph.edges[edge])
             {
                 let known = seen.entry(edge.to).or_default();
                 if doubt & !*known != 0 {

@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use mitigations::policy::Policy;
 
-use super::doubt::{self, Doubt, Step};
-use super::graph::Graph;
-use super::mobility::{Access, accesses, fenced_functions, follows_freely, may_move};
+use super::doubt::{self, Doubt, Step, Steps};
+use super::graph::{Block, Graph};
+use super::mobility::{Access, Accesses, accesses, fenced_functions, follows_freely, may_move};
 use crate::Error;
 use crate::edit::Edits;
 use crate::program::Program;
-use crate::program::effects::{FLAGS, GENERAL};
+use crate::program::effects::{Effects, FLAGS, GENERAL};
 
 /// Longer runs are cut into windows, which keeps the work linear.
 const WINDOW: usize = 96;
@@ -21,10 +21,10 @@ pub(crate) fn reorder<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
     let fenced = fenced_functions(program);
     let (graph, steps) = (Graph::of(program), doubt::steps(program, policy));
     let accesses = accesses(program, &graph);
-    for block in
-        graph.blocks.iter().filter(|block| !fenced.contains(&program.insts[block.insts.start].function))
-    {
-        let mut doubt = block.incoming.iter().fold(0, |doubt, &edge| doubt | graph.edges[edge].adds);
+    let is_open =
+        |(_, block): &(usize, &Block)| !fenced.contains(&program.insts[block.insts.start].function());
+    for (number, block) in graph.blocks.iter().enumerate().filter(is_open) {
+        let mut doubt = graph.added_on_entry(number);
         let mut start = block.insts.start;
         while start < block.insts.end {
             let length = (start..block.insts.end)
@@ -34,7 +34,7 @@ pub(crate) fn reorder<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
                 })
                 .count();
             let (run, original) = (start..start + length.max(1), doubt);
-            let next = steps.get(run.end).filter(|_| run.end < block.insts.end);
+            let next = (run.end < block.insts.end).then(|| &steps[run.end]);
             let (as_written, after) = cost(&steps, run.clone(), original, next);
             doubt = after;
             if length > 2 && as_written > (0, 0) {
@@ -43,7 +43,7 @@ pub(crate) fn reorder<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
                 if reordered < as_written {
                     doubt = after;
                     for (slot, moved) in run.clone().zip(order).filter(|(slot, moved)| slot != moved) {
-                        edits.rewrite(program.insts[slot].last, program.text(moved));
+                        edits.rewrite(program.insts[slot].last(), program.text(moved));
                     }
                 }
             }
@@ -56,7 +56,7 @@ pub(crate) fn reorder<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
 /// The fences that an order needs, counting one for what comes `next`, and then the registers that it leaves
 /// unsettled after its last. Also all that it leaves in doubt.
 fn cost(
-    steps: &[Step],
+    steps: &Steps,
     order: impl Iterator<Item = usize>,
     doubt: Doubt,
     next: Option<&Step>,
@@ -75,8 +75,8 @@ fn cost(
 /// Runs whatever is safe, in the compiler's order, and fences only when nothing is left that is.
 fn best_order(
     program: &Program,
-    steps: &[Step],
-    accesses: &[Access],
+    steps: &Steps,
+    accesses: &Accesses,
     run: Range<usize>,
     mut doubt: Doubt,
 ) -> Vec<usize> {
@@ -101,8 +101,9 @@ fn best_order(
 }
 
 /// For each instruction of a run, the earlier ones that must stay before it, as bits.
-fn dependencies(program: &Program, accesses: &[Access], run: Range<usize>) -> Vec<u128> {
-    let (effects, accesses) = (&program.effects()[run.clone()], &accesses[run]);
+fn dependencies(program: &Program, accesses: &Accesses, run: Range<usize>) -> Vec<u128> {
+    let (effects, accesses): (Vec<&Effects>, Vec<Access>) =
+        run.map(|index| (&program.effects()[index], accesses[index])).unzip();
     // Most instructions write flags that nothing reads, and those may pass each other.
     let (mut used_flags, mut live) = (vec![0; effects.len()], FLAGS);
     for (at, effects) in effects.iter().enumerate().rev() {
@@ -110,7 +111,7 @@ fn dependencies(program: &Program, accesses: &[Access], run: Range<usize>) -> Ve
         live = live & !effects.kills | effects.reads & FLAGS;
     }
     let conflict = |first: usize, second: usize| {
-        let (a, b) = (&effects[first], &effects[second]);
+        let (a, b) = (effects[first], effects[second]);
         let both = a.writes & b.writes;
         let overlap = |a: Range<i64>, b: Range<i64>| a.start < b.end && b.start < a.end;
         let memory = match (accesses[first], accesses[second]) {

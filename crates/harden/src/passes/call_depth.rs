@@ -42,8 +42,8 @@ pub(super) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
         if inst.flow == Flow::Return {
             let thunk = return_thunk(&mut edits, policy, keep_flags, inst.popped());
             edits.replace(index, &format!("jmp {thunk}"));
-        } else if is_tail_call(program, index, red_zone[inst.function]) && !has_left(program, index) {
-            if keep_flags && red_zone[inst.function] {
+        } else if is_tail_call(program, index, red_zone[inst.function()]) && !has_left(program, index) {
+            if keep_flags && red_zone[inst.function()] {
                 return Err(program.refuse(
                     index,
                     "it jumps to another function, which may go on using this one's red zone",
@@ -109,7 +109,7 @@ fn is_accounted(program: &Program, start: usize) -> bool {
     let is_padding = |inst: &Inst| inst.is(Mnemonic::Lfence) || inst.is(Mnemonic::Nop);
     let mut first = program.insts[start..].iter().filter(|inst| !is_padding(inst)).take(4).peekable();
     while let Some(inst) = first.next() {
-        if program.source.text_of(inst.last).contains(DEPTH) {
+        if program.source.text_of(inst.last()).contains(DEPTH) {
             return first
                 .peek()
                 .is_some_and(|shift| shift.is(Mnemonic::Sar) && shift.code.segment_prefix() == Register::FS);
@@ -120,20 +120,20 @@ fn is_accounted(program: &Program, start: usize) -> bool {
 
 fn is_tail_call(program: &Program, index: usize, red_zone: bool) -> bool {
     let inst = &program.insts[index];
-    match (inst.flow, inst.target) {
+    match (inst.flow, inst.target()) {
         (Flow::Jump | Flow::Conditional, Some(target)) => {
             program.insts[target].entry && !program.function(target).own && !loops_back(program, inst, target)
         }
-        (Flow::Jump | Flow::Conditional, None) => inst.destination.is_none(),
+        (Flow::Jump | Flow::Conditional, None) => !inst.stays_in_file,
         (Flow::IndirectJump, _) if program.is_compiled(index) => {
             // A switch has its table next, or its frame still. To take a computed `goto` for a tail call only
             // brings the refill sooner, as long as the thunk's call overwrites nothing.
             let source = program.source;
-            let stays = source.contexts[inst.first].in_frame
-                || inst.last + 1 < source.statements.len() && source.is(inst.last + 1, ".section");
+            let stays = source.contexts[inst.first()].in_frame
+                || inst.last() + 1 < source.statements.len() && source.is(inst.last() + 1, ".section");
             program.function(index).taken.is_empty()
-                || source.remark(inst.last).contains("TAILCALL")
-                || !stays && !red_zone && !is_clangs_label(source, inst.last + 1)
+                || source.remark(inst.last()).contains("TAILCALL")
+                || !stays && !red_zone && !is_clangs_label(source, inst.last() + 1)
         }
         _ => false,
     }
@@ -147,8 +147,8 @@ fn is_clangs_label(source: &Source, statement: usize) -> bool {
 
 /// Whether a jump to a function's first instruction names a label behind the function's own.
 fn loops_back(program: &Program, jump: &Inst, target: usize) -> bool {
-    let label = past_prefixes(program.source.text_of(jump.last)).1;
-    program.insts[target].function == jump.function
+    let label = past_prefixes(program.source.text_of(jump.last())).1;
+    program.insts[target].function() == jump.function()
         && label.starts_with(|c: char| c == '.' || c.is_ascii_digit())
         && !label.contains('$')
 }
@@ -161,7 +161,7 @@ fn has_left(program: &Program, index: usize) -> bool {
         .take_while(|inst| inst.falls)
         .find(|inst| !inst.is(Mnemonic::Lfence));
     near.is_some_and(|call| {
-        call.flow == Flow::Call && call.target.is_some_and(|target| program.function(target).own)
+        call.flow == Flow::Call && call.target().is_some_and(|target| program.function(target).own)
     })
 }
 
@@ -169,9 +169,9 @@ fn functions_using_the_red_zone(program: &Program) -> Vec<bool> {
     let mut using = vec![false; program.functions.len()];
     for inst in &program.insts {
         // With a copy of %rsp, there is no telling.
-        using[inst.function] |=
-            program.functions[inst.function].compiled && inst.code.op1_register() == Register::RSP;
-        using[inst.function] |= inst.code.memory_base() == Register::RSP
+        using[inst.function()] |=
+            program.functions[inst.function()].compiled && inst.code.op1_register() == Register::RSP;
+        using[inst.function()] |= inst.code.memory_base() == Register::RSP
             && inst.code.memory_displacement64().cast_signed() < 0
             && inst.code.op0_register() != Register::RSP;
     }

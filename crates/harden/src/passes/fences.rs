@@ -67,8 +67,9 @@ pub(super) fn place<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
 /// Whether it is an indirect branch, or the way into a retpoline.
 fn branches_by_register(program: &Program, inst: &Inst) -> bool {
     let is_retpoline = |inst: &Inst| matches!(inst.thunk, Some(Thunk::Start(Some(_))));
-    let to_shared =
-        inst.target.is_some_and(|target| program.insts[target].entry && is_retpoline(&program.insts[target]));
+    let to_shared = inst
+        .target()
+        .is_some_and(|target| program.insts[target].entry && is_retpoline(&program.insts[target]));
     inst.flow.is_indirect() && !inst.tls.member || to_shared || is_retpoline(inst) && !inst.entry
 }
 

@@ -65,8 +65,8 @@ fn free_on_leaving(program: &Program, index: usize) -> Option<Register> {
     if !(inst.flow.is_call() && conventions.may_pass_r11[index]) {
         return Some(Register::R11);
     }
-    let unused = conventions.written[inst.function] & general(Register::R10) == 0;
-    (unused && conventions.usual[inst.function]).then_some(Register::R10)
+    let unused = conventions.written[inst.function()] & general(Register::R10) == 0;
+    (unused && conventions.usual[inst.function()]).then_some(Register::R10)
 }
 
 fn through_register(edits: &Edits, index: usize, register: Register) -> String {

@@ -27,9 +27,9 @@ pub(super) fn fetch(
     let moved = code.memory_base() == Register::RSP && below != 0;
 
     // The text is best, since it keeps whatever symbols the operand has.
-    if !inst.spelled && !moved && (inst.first == inst.last || segment.is_none()) {
+    if !inst.spelled && !moved && (inst.first() == inst.last() || segment.is_none()) {
         let operand = past_prefixes(program.text(index)).1;
-        return Ok(match (program.source.contexts[inst.last].intel, into) {
+        return Ok(match (program.source.contexts[inst.last()].intel, into) {
             (None, _) => att(&operand.replacen('*', "", 1)),
             (Some(prefix), Some(register)) => {
                 format!("mov {}, {operand}", &att_name(register)[usize::from(!prefix)..])

@@ -16,26 +16,26 @@ pub(super) fn one_instruction_to_a_statement<'a>(
 ) -> Result<Edits<'a>, Error> {
     let (source, mut edits) = (program.source, Edits::new(program));
     let inner: Vec<(usize, &Inst)> = program.open().filter(|(_, inst)| inst.inner).collect();
-    for group in inner.chunk_by(|(_, a), (_, b)| a.first == b.first) {
+    for group in inner.chunk_by(|(_, a), (_, b)| a.first() == b.first()) {
         let (index, inst) = group[0];
-        if source.emission(inst.first) == Some(Emission::Mnemonic) {
+        if source.emission(inst.first()) == Some(Emission::Mnemonic) {
             // `fstsw` and its like stand for `fwait` and `fnstsw`.
             let waiting = source
-                .text_of(inst.first)
+                .text_of(inst.first())
                 .strip_prefix(['f', 'F'])
                 .filter(|_| program.insts[index - 1].is(Mnemonic::Wait));
             let rest = waiting
                 .ok_or_else(|| program.refuse(index, "it stands for several instructions; write them out"))?;
-            edits.rewrite(inst.first, &format!("fwait\nfn{rest}"));
+            edits.rewrite(inst.first(), &format!("fwait\nfn{rest}"));
             continue;
         }
-        let symbolic = tokens(source.words(inst.first).1).any(|token| {
+        let symbolic = tokens(source.words(inst.first()).1).any(|token| {
             matches!(token, Token::Name(name) if name == "." || program.defines(name))
                 || matches!(token, Token::Numbered(..))
         });
-        let Some((start, mut bytes)) = program.fixed_bytes(inst, inst.first).filter(|_| !symbolic) else {
+        let Some((start, mut bytes)) = program.fixed_bytes(inst, inst.first()).filter(|_| !symbolic) else {
             return Err(source.refuse(
-                inst.first,
+                inst.first(),
                 "it holds several instructions and an address; give each a line of its own",
             ));
         };
@@ -47,7 +47,7 @@ pub(super) fn one_instruction_to_a_statement<'a>(
             at = inst.code.ip();
         }
         lines.push(byte_directive(bytes));
-        edits.rewrite(inst.first, &lines.join("\n"));
+        edits.rewrite(inst.first(), &lines.join("\n"));
     }
     Ok(edits)
 }
@@ -71,7 +71,7 @@ pub(super) fn branches_that_can_stretch<'a>(
                 "a far branch loads its target and jumps in one step; exempt its function with --exempt",
             ));
         }
-        if inst.destination.is_some() && !inst.relocated || inst.is_short_only() {
+        if inst.stays_in_file && !inst.relocated || inst.is_short_only() {
             stretch(&mut edits, index)?;
         } else if policy.has(Part::Strict)
             && inst.flow == Flow::Conditional
@@ -107,7 +107,7 @@ fn stretch(edits: &mut Edits, index: usize) -> Result<(), Error> {
         operand.to_owned()
     } else {
         let target = inst
-            .target
+            .target()
             .ok_or_else(|| program.refuse(index, "it branches by a fixed distance, to no instruction"))?;
         let [label] = edits.labels();
         edits.before(target, &format!("{label}:"));
@@ -128,7 +128,7 @@ fn stretch(edits: &mut Edits, index: usize) -> Result<(), Error> {
 
 /// Whether a branch of at most 128 bytes spans more than a few plain instructions.
 fn may_outgrow(program: &Program, index: usize) -> bool {
-    let Some(target) = program.insts[index].target else { return true };
+    let Some(target) = program.insts[index].target() else { return true };
     let span = &program.insts[index.min(target)..index.max(target)];
     let packed = span.windows(2).all(|pair| pair[0].code.next_ip() == pair[1].code.ip());
     let local = |inst: &Inst| {

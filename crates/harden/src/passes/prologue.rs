@@ -18,7 +18,7 @@ pub(crate) fn mark_prologues(edits: &mut Edits) {
         {
             continue;
         }
-        let mut body = (frame.last..source.statements.len())
+        let mut body = (frame.last()..source.statements.len())
             .take_while(|&statement| !source.is(statement, ".cfi_endproc") && !source.is(statement, ".size"));
         // With views, the code is optimised, and its variables have locations from the start.
         if let Some(line) = body

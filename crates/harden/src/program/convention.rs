@@ -56,12 +56,13 @@ struct Seen {
 
 pub(super) fn find(program: &Program) -> Conventions {
     let mut seen = vec![Seen::default(); program.functions.len()];
-    for (index, (inst, effects)) in program.insts.iter().zip(program.effects()).enumerate() {
-        if let Some(target) = inst.target.filter(|&target| program.insts[target].entry) {
-            seen[program.insts[target].function].is_called = true;
+    for (index, inst) in program.insts.iter().enumerate() {
+        let effects = &program.effects()[index];
+        if let Some(target) = inst.target().filter(|&target| program.insts[target].entry) {
+            seen[program.insts[target].function()].is_called = true;
         }
-        let seen = &mut seen[inst.function];
-        seen.calls_out |= inst.flow.is_call() && inst.destination.is_none();
+        let seen = &mut seen[inst.function()];
+        seen.calls_out |= inst.flow.is_call() && !inst.stays_in_file;
         let leaves = inst.flow == Flow::IndirectJump && program.function(index).taken.is_empty();
         seen.spoiled |=
             effects.kills | if leaves || inst.flow == Flow::IndirectCall { general(R11) } else { 0 };
@@ -75,7 +76,7 @@ pub(super) fn find(program: &Program) -> Conventions {
             _ => 0,
         };
         // A register may be saved by a move too, and then the unwind table tells.
-        let notes = (inst.last + 1..program.source.statements.len())
+        let notes = (inst.last() + 1..program.source.statements.len())
             .take_while(|&next| program.source.words(next).0.starts_with(".cfi_"));
         for note in notes.filter(|&note| program.source.is(note, ".cfi_offset")) {
             seen.saved |= saved_by(program.source.words(note).1);
@@ -91,8 +92,8 @@ pub(super) fn find(program: &Program) -> Conventions {
     // Such a function saves nothing for its caller. Any other must fill the first registers itself.
     let may_forward = |function: usize| seen[function].restored & KEPT == 0;
     let may_pass = |(inst, holds): (&Inst, bool)| {
-        let gives_many = FIRST_OF_MANY & !seen[inst.function].written == 0;
-        by_clang && (any_takes_many || holds && (gives_many || may_forward(inst.function)))
+        let gives_many = FIRST_OF_MANY & !seen[inst.function()].written == 0;
+        by_clang && (any_takes_many || holds && (gives_many || may_forward(inst.function())))
     };
     let usual = |seen: &Seen| seen.written & !seen.saved & (general(RSI) | general(RDI)) != 0;
     let dead_at_return = |seen: &Seen| {
@@ -120,7 +121,7 @@ fn r11_has_value(program: &Program, may_be_given: impl Fn(usize) -> bool) -> Vec
     }
     // A call before a label may never return.
     let lacks = |&index: &usize| {
-        insts[index].entry && !may_be_given(insts[index].function)
+        insts[index].entry && !may_be_given(insts[index].function())
             || program.only_from(index).is_some_and(|inst| inst.flow.is_call())
     };
     let mut pending = Vec::from_iter((0..insts.len()).filter(lacks));
@@ -133,7 +134,7 @@ fn r11_has_value(program: &Program, may_be_given: impl Fn(usize) -> bool) -> Vec
         {
             pending.extend(program.successors(index).filter(|&next| !insts[next].entry));
             if inst.flow == Flow::IndirectJump {
-                pending.extend(std::mem::take(&mut labels[inst.function]));
+                pending.extend(std::mem::take(&mut labels[inst.function()]));
             }
         }
     }

@@ -41,17 +41,17 @@ pub(super) fn instructions(
     references: &References,
 ) -> Result<Vec<Inst>, Error> {
     // Of the symbols at one place, the one with a type says most, and then one that other files can name.
+    let rank = |symbol: &Symbol| {
+        (symbol.kind == SymbolKind::Text, symbol.kind != SymbolKind::Unknown, symbol.global)
+    };
     let mut symbols: HashMap<Address, Symbol> = HashMap::new();
-    for symbol in probe.symbols.values() {
-        let rank = |symbol: &Symbol| {
-            (symbol.kind == SymbolKind::Text, symbol.kind != SymbolKind::Unknown, symbol.global)
-        };
+    for symbol in probe.symbols.values().filter(|symbol| symbol.global || symbol.kind != SymbolKind::Unknown) {
         symbols
             .entry(symbol.at)
             .and_modify(|kept| *kept = if rank(symbol) > rank(kept) { *symbol } else { *kept })
             .or_insert(*symbol);
     }
-    let mut insts = Vec::new();
+    let mut insts = Vec::with_capacity(probe.pieces.iter().map(|piece| piece.marks.len()).sum());
     for piece in probe.pieces.iter().filter(|piece| piece.executable && !piece.bytes.is_empty()) {
         if piece.marks.first().is_none_or(|&(offset, _)| offset > 0) {
             return Err(
@@ -114,8 +114,8 @@ impl Sweep<'_> {
     }
 
     fn push(&mut self, inst: Inst) -> Result<(), Error> {
-        if self.source.contexts[inst.last].narrow {
-            return Err(self.source.refuse(inst.last, "only 64-bit code can be hardened"));
+        if self.source.contexts[inst.last()].narrow {
+            return Err(self.source.refuse(inst.last(), "only 64-bit code can be hardened"));
         }
         if let Some(previous) = self.insts.last_mut().filter(|_| self.joined) {
             previous.falls = previous.flow.may_go_on();

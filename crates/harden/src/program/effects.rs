@@ -3,6 +3,7 @@
 use iced_x86::{CpuidFeature, InstructionInfoFactory, Mnemonic, OpAccess, Register, RflagsBits};
 
 use super::{Flow, Inst};
+use crate::compact::Interned;
 
 /// A set of registers and flags, one bit each: the 16 general registers, the low and the upper parts of the 32
 /// vector registers, 8 masks, x87 and MMX as one, and the flags.
@@ -55,7 +56,7 @@ fn flags(bits: u32) -> Locations {
     Locations::from(bits & 0x7f) << FIRST_FLAG | if bits & x87 != 0 { X87 } else { 0 }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Effects {
     pub reads: Locations,
     /// What it may change.
@@ -74,7 +75,7 @@ pub(crate) struct Effects {
     pub touches_memory: bool,
 }
 
-pub(super) fn of_all(insts: &[Inst]) -> Vec<Effects> {
+pub(super) fn of_all(insts: &[Inst]) -> Interned<Effects> {
     let mut factory = InstructionInfoFactory::new();
     insts.iter().map(|inst| of(inst, &mut factory)).collect()
 }

@@ -7,6 +7,7 @@ use object::SymbolKind;
 use super::link::inst_at;
 use super::probe::Probe;
 use super::{Inst, OWN_SYMBOL};
+use crate::compact::Position;
 use crate::text::{Kind, Source};
 
 /// The code from one function symbol to the next, with the parts that a compiler has moved out of it.
@@ -60,7 +61,7 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
         let (index, name, _) = names[0];
         let of = parent(name).filter(|_| names.len() == 1).and_then(|parent| by_name.get(parent).copied());
         if let Some(function) = of {
-            at[index] = Some(function);
+            at[index] = Some(Position::from(function));
             continue;
         }
         let any = |test: &dyn Fn(&str) -> bool| names.iter().any(|(_, name, _)| test(name));
@@ -70,7 +71,7 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
                 name.strip_prefix(exempt).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             })
         };
-        at[index] = Some(functions.len());
+        at[index] = Some(functions.len().into());
         by_name.extend(names.iter().map(|(_, name, _)| (*name, functions.len())));
         functions.push(Function {
             compiled: compiled
@@ -89,8 +90,9 @@ pub(super) fn assign(source: &Source, probe: &Probe, insts: &mut [Inst], exempt:
 
     let (mut function, mut section) = (0, usize::MAX);
     for (index, inst) in insts.iter_mut().enumerate() {
-        function = at[index].unwrap_or(if inst.section == section { function } else { 0 });
-        (inst.function, section) = (function, inst.section);
+        function = at[index].map_or(if inst.section() == section { function } else { 0 }, Position::get);
+        section = inst.section();
+        inst.set_function(function);
         if inst.taken && !inst.entry {
             functions[function].taken.push(index);
         }

@@ -3,6 +3,7 @@
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 use super::probe::{Address, Relocation, RelocationKind};
+use crate::compact::Position;
 
 /// Where control goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,23 +61,21 @@ pub(crate) enum Thunk {
 pub(crate) struct Inst {
     pub code: Instruction,
     pub flow: Flow,
-    pub section: usize,
-    /// The statements that hold its first and last bytes. A prefix may have a statement of its own.
-    pub first: usize,
-    pub last: usize,
+    section: Position,
+    first: Position,
+    last: Position,
     /// It starts in the middle of its first statement.
     pub inner: bool,
     /// It is written as numbers.
     pub spelled: bool,
     pub relocated: bool,
-    /// The place that a direct branch names, if that is in this file.
-    pub destination: Option<Address>,
+    /// It is a direct branch to some place in this file.
+    pub stays_in_file: bool,
     /// The linker may send that branch to another module's symbol of the same name.
     pub replaceable: bool,
     /// Its address operand names memory that never changes.
     pub names_constant: bool,
-    /// The instruction at that place.
-    pub target: Option<usize>,
+    target: Option<Position>,
     /// Control may run on to the next instruction of the list.
     pub falls: bool,
     /// A direct jump leads here.
@@ -91,7 +90,7 @@ pub(crate) struct Inst {
     pub global: bool,
     /// A tool's table holds its address.
     pub recorded: bool,
-    pub function: usize,
+    function: Position,
     pub tls: Tls,
     pub thunk: Option<Thunk>,
     pub(super) relocation: RelocationKind,
@@ -108,24 +107,16 @@ impl Inst {
     ) -> Self {
         let flow = flow(&code);
         let direct = matches!(flow, Flow::Jump | Flow::Conditional | Flow::Call);
-        let destination = match relocations.last() {
-            _ if !direct => None,
-            // The addend is short by the distance from the field to the end of the instruction.
-            Some(field) => field.target.map(|(section, offset)| {
-                (section, (code.next_ip() - field.offset).wrapping_add_signed(offset))
-            }),
-            None => Some((section, code.near_branch_target())),
-        };
         Self {
             code,
             flow,
-            section,
-            first,
-            last,
+            section: section.into(),
+            first: first.into(),
+            last: last.into(),
             inner,
             spelled,
             relocated: !relocations.is_empty(),
-            destination,
+            stays_in_file: direct && relocations.last().is_none_or(|field| field.target.is_some()),
             replaceable: relocations.last().is_some_and(|field| field.replaceable),
             // In `cmp $table, (%rdi)` it is the immediate that names the constant.
             names_constant: relocations.first().is_some_and(|field| field.constant)
@@ -138,15 +129,46 @@ impl Inst {
             entry: false,
             global: false,
             recorded: false,
-            function: 0,
+            function: 0.into(),
             tls: Tls::default(),
             thunk: None,
             relocation: relocations.first().map_or(RelocationKind::Other, |field| field.kind),
         }
     }
 
+    pub fn section(&self) -> usize {
+        self.section.get()
+    }
+
     pub fn address(&self) -> Address {
-        (self.section, self.code.ip())
+        (self.section(), self.code.ip())
+    }
+
+    /// The statement that holds its first byte. A prefix may have a statement of its own.
+    pub fn first(&self) -> usize {
+        self.first.get()
+    }
+
+    /// The statement that holds its last byte.
+    pub fn last(&self) -> usize {
+        self.last.get()
+    }
+
+    /// The instruction that a direct branch leads to, if that is in this file.
+    pub fn target(&self) -> Option<usize> {
+        self.target.map(Position::get)
+    }
+
+    pub(super) fn set_target(&mut self, target: usize) {
+        self.target = Some(target.into());
+    }
+
+    pub fn function(&self) -> usize {
+        self.function.get()
+    }
+
+    pub(super) fn set_function(&mut self, function: usize) {
+        self.function = function.into();
     }
 
     pub fn is(&self, mnemonic: Mnemonic) -> bool {
@@ -160,13 +182,13 @@ impl Inst {
 
     /// Whether it is part of `function`, and not where that is entered.
     pub fn is_inside(&self, function: usize) -> bool {
-        !self.entry && self.function == function
+        !self.entry && self.function() == function
     }
 
     /// Whether the linker may send this branch to a stub, and so into code that was never hardened.
     pub fn may_leave_the_module(&self) -> bool {
         matches!(self.flow, Flow::Call | Flow::Jump | Flow::Conditional)
-            && (self.destination.is_none() || self.replaceable)
+            && (!self.stays_in_file || self.replaceable)
     }
 
     pub fn has_memory_operand(&self) -> bool {

@@ -21,7 +21,7 @@ pub(super) fn inst_at(
         index if start < index && index < end => index,
         _ => insts.partition_point(is_before),
     };
-    let inst = insts.get(index).filter(|inst| inst.section == address.0)?;
+    let inst = insts.get(index).filter(|inst| inst.section() == address.0)?;
     if inst.address() == address {
         return Some(index);
     }
@@ -36,6 +36,18 @@ pub(super) fn inst_at(
     .then_some(index)
 }
 
+/// The place that a direct branch names, if that is in this file.
+fn destination(probe: &Probe, inst: &Inst) -> Option<Address> {
+    let (code, piece) = (&inst.code, piece(probe, inst.section()).filter(|_| inst.stays_in_file)?);
+    let Some(field) = piece.relocations_in(code.ip(), code.next_ip()).last() else {
+        return Some((inst.section(), code.near_branch_target()));
+    };
+    // The addend is short by the distance from the field to the end of the instruction.
+    field
+        .target
+        .map(|(section, offset)| (section, (code.next_ip() - field.offset).wrapping_add_signed(offset)))
+}
+
 /// Joins branches to their targets, and notes how else each instruction may be reached.
 pub(super) fn join(
     source: &Source,
@@ -45,23 +57,21 @@ pub(super) fn join(
 ) -> Result<(), Error> {
     for index in 0..insts.len() {
         let inst = insts[index];
-        let Some(destination) = inst.destination else { continue };
-        let Some(target) = inst_at(source, probe, insts, destination, index) else {
+        let Some(place) = destination(probe, &inst) else { continue };
+        let Some(target) = inst_at(source, probe, insts, place, index) else {
             let around = insts
-                .partition_point(|other| other.address() < destination)
+                .partition_point(|other| other.address() < place)
                 .checked_sub(1)
                 .map(|before| &insts[before]);
-            if around
-                .is_some_and(|other| other.section == destination.0 && other.code.next_ip() > destination.1)
-            {
-                return Err(source.refuse(inst.last, "it branches into the middle of an instruction"));
+            if around.is_some_and(|other| other.section() == place.0 && other.code.next_ip() > place.1) {
+                return Err(source.refuse(inst.last(), "it branches into the middle of an instruction"));
             }
             continue;
         };
-        insts[index].target = Some(target);
+        insts[index].set_target(target);
         // A call to the next instruction, or one that a jump has skipped to, only pushes an address.
         let skipped_to = target.checked_sub(1).is_some_and(|before| {
-            insts[before].flow == Flow::Jump && insts[before].destination == Some(inst.address())
+            insts[before].flow == Flow::Jump && destination(probe, &insts[before]) == Some(inst.address())
         });
         let enters = inst.flow == Flow::Call && (inst.relocated || target != index + 1 && !skipped_to);
         insts[target].entry |= enters;

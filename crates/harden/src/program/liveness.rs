@@ -1,11 +1,14 @@
 //! Which general registers and flags may still be needed. Code written by hand may follow any convention at
 //! all, so there every register is.
 
+use std::iter::repeat_n;
+
 use iced_x86::Mnemonic;
 use iced_x86::Register::{R11, RAX};
 
 use super::effects::{FLAGS, GENERAL, Locations, general};
 use super::{BORROWABLE, Flow, Program};
+use crate::compact::{Interned, Lists};
 
 const ALL: Locations = whole(GENERAL) | FLAGS;
 
@@ -24,42 +27,40 @@ const fn low_byte(registers: Locations) -> Locations {
 
 /// For each instruction, the general registers and flags that may still be needed.
 pub(crate) struct Liveness {
-    pub before: Vec<Locations>,
-    pub after: Vec<Locations>,
+    pub before: Interned<Locations>,
+    pub after: Interned<Locations>,
 }
 
 /// Calls are taken not to read the registers in `ignored`.
 pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
     let (insts, effects, conventions) = (&program.insts, program.effects(), program.conventions());
-    let mut jumpers: Vec<Vec<usize>> = vec![Vec::new(); insts.len()];
+    let jumps = insts.iter().enumerate().filter(|(_, inst)| inst.flow != Flow::Call);
+    let jumpers = Lists::new(insts.len(), jumps.filter_map(|(index, inst)| Some((inst.target()?, index))));
     let mut indirect: Vec<Vec<usize>> = vec![Vec::new(); program.functions.len()];
     for (index, inst) in insts.iter().enumerate() {
-        inst.target
-            .filter(|_| inst.flow != Flow::Call)
-            .into_iter()
-            .for_each(|target| jumpers[target].push(index));
-        indirect[inst.function].extend((inst.flow == Flow::IndirectJump).then_some(index));
+        indirect[inst.function()].extend((inst.flow == Flow::IndirectJump).then_some(index));
     }
     // For each function, what is live at any of its taken labels.
     let mut at_taken: Vec<Locations> = vec![0; program.functions.len()];
-    let (mut live, mut afterwards): (Vec<Locations>, _) = (vec![0; insts.len()], vec![0; insts.len()]);
-    let mut pending: Vec<usize> = (0..insts.len()).collect();
-    while let Some(index) = pending.pop() {
+    let [mut live, mut afterwards] =
+        [0; 2].map(|nothing| Interned::from_iter(repeat_n(nothing, insts.len())));
+    let (mut pending, mut unseen) = (Vec::new(), 0..insts.len());
+    while let Some(index) = pending.pop().or_else(|| unseen.next_back()) {
         let inst = &insts[index];
-        let at_return = whole(conventions.at_return[inst.function]);
+        let at_return = whole(conventions.at_return[inst.function()]);
         // Unless it has an argument in %r11, a call reads no more of %rax than its low byte.
         let unread = if conventions.may_pass_r11[index] { 0 } else { whole(general(R11)) | general(RAX) };
         let at_call = whole(GENERAL) & !unread;
         let leaving = at_call | at_return;
         let inside = |other: usize| {
-            if insts[other].is_inside(inst.function) { live[other] } else { leaving }
+            if insts[other].is_inside(inst.function()) { live[other] } else { leaving }
         };
         let onward = if inst.falls { inside(index + 1) } else { 0 };
         // The compilers' own helpers, such as `__morestack`, take arguments in any register.
         let is_ordinary = || {
             program.is_compiled(index)
-                && !program.source.words(inst.last).1.starts_with("__")
-                && inst.target.is_none_or(|target| program.function(target).compiled && insts[target].entry)
+                && !program.source.words(inst.last()).1.starts_with("__")
+                && inst.target().is_none_or(|target| program.function(target).compiled && insts[target].entry)
         };
         let after = match inst.flow {
             _ if !program.function(index).compiled || inst.thunk.is_some() => ALL,
@@ -67,15 +68,10 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
             Flow::Next | Flow::Trap if !inst.is(Mnemonic::Syscall) && !inst.is(Mnemonic::Int) => onward,
             Flow::Jump | Flow::Conditional => {
                 onward
-                    | match inst.target.filter(|&target| insts[target].is_inside(inst.function)) {
+                    | match inst.target().filter(|&target| insts[target].is_inside(inst.function())) {
                         Some(target) => live[target],
                         None if is_ordinary() => leaving,
-                        None if program.is_compiled(index)
-                            && inst.target.is_none()
-                            && inst.destination.is_none() =>
-                        {
-                            whole(GENERAL)
-                        }
+                        None if program.is_compiled(index) && !inst.stays_in_file => whole(GENERAL),
                         None => ALL,
                     }
             }
@@ -83,14 +79,14 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
             Flow::Call if !is_ordinary() => whole(GENERAL) | onward,
             Flow::Call | Flow::IndirectCall => at_call & !whole(ignored) | onward,
             // With its frame still on the stack, a jump cannot be a tail call.
-            Flow::IndirectJump if program.source.contexts[inst.first].in_frame => at_taken[inst.function],
-            Flow::IndirectJump => leaving | at_taken[inst.function],
+            Flow::IndirectJump if program.source.contexts[inst.first()].in_frame => at_taken[inst.function()],
+            Flow::IndirectJump => leaving | at_taken[inst.function()],
             Flow::Return if inst.popped() == 0 => at_return,
             _ => ALL,
         };
         // An exception may leave from anywhere, even from a loop that has no other way out.
-        let after = after | whole(!(BORROWABLE | conventions.written[inst.function]));
-        afterwards[index] = any_part(after);
+        let after = after | whole(!(BORROWABLE | conventions.written[inst.function()]));
+        afterwards.set(index, any_part(after));
         let effects = &effects[index];
         let now = after & !(whole(effects.kills) | low_byte(effects.kills_low_byte) | effects.kills & FLAGS)
             | effects.reads & FLAGS
@@ -98,13 +94,13 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
             | effects.reads_past_low_byte
             | live[index];
         if now != live[index] {
-            live[index] = now;
-            pending.extend(index.checked_sub(1).into_iter().chain(jumpers[index].iter().copied()));
-            if inst.taken && !inst.entry && now & !at_taken[inst.function] != 0 {
-                at_taken[inst.function] |= now;
-                pending.extend(&indirect[inst.function]);
+            live.set(index, now);
+            pending.extend(index.checked_sub(1).into_iter().chain(jumpers.of(index)));
+            if inst.taken && !inst.entry && now & !at_taken[inst.function()] != 0 {
+                at_taken[inst.function()] |= now;
+                pending.extend(&indirect[inst.function()]);
             }
         }
     }
-    Liveness { before: live.into_iter().map(any_part).collect(), after: afterwards }
+    Liveness { before: (0..insts.len()).map(|index| any_part(live[index])).collect(), after: afterwards }
 }

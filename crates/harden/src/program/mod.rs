@@ -23,6 +23,7 @@ pub(crate) use liveness::{Liveness, liveness};
 pub(crate) use probe::Address;
 pub(crate) use references::{Pin, past_prefixes};
 
+use crate::compact::Interned;
 use crate::text::{Emission, Kind, Source};
 use crate::{Assembler, Error};
 use convention::Conventions;
@@ -47,9 +48,9 @@ pub(crate) struct Program<'a> {
     /// For each statement that is a label, how it is used.
     labels: Vec<Uses>,
     probe: Probe,
-    effects: OnceCell<Vec<Effects>>,
+    effects: OnceCell<Interned<Effects>>,
     conventions: OnceCell<Conventions>,
-    live: OnceCell<Vec<Locations>>,
+    live: OnceCell<Interned<Locations>>,
 }
 
 /// What a label is to an edit beside it.
@@ -95,22 +96,22 @@ impl<'a> Program<'a> {
 
     /// The instructions that may be changed, with their indices.
     pub fn open(&self) -> impl Iterator<Item = (usize, &Inst)> {
-        self.insts.iter().enumerate().filter(|(_, inst)| !self.functions[inst.function].exempt)
+        self.insts.iter().enumerate().filter(|(_, inst)| !self.functions[inst.function()].exempt)
     }
 
     pub fn function(&self, index: usize) -> &Function {
-        &self.functions[self.insts[index].function]
+        &self.functions[self.insts[index].function()]
     }
 
     /// An instruction as it is written, but for prefixes that have statements of their own.
     pub fn text(&self, index: usize) -> &'a str {
-        self.source.text_of(self.insts[index].last)
+        self.source.text_of(self.insts[index].last())
     }
 
     /// Texts that stand for other instructions and go to the one `at`, with the directives that give each
     /// its own source line there.
     pub fn on_own_lines(&self, at: usize, texts: impl Iterator<Item = (usize, String)>) -> Vec<String> {
-        let line = |index: usize| self.source.line_directive(self.insts[index].last);
+        let line = |index: usize| self.source.line_directive(self.insts[index].last());
         let (mut now, mut lines) = (line(at), Vec::new());
         for (wanted, text) in texts.map(|(index, text)| (line(index), Some(text))).chain([(line(at), None)]) {
             if wanted != now {
@@ -124,7 +125,7 @@ impl<'a> Program<'a> {
 
     /// Whether a compiler wrote this instruction, by a calling convention.
     pub fn is_compiled(&self, index: usize) -> bool {
-        self.function(index).compiled && !self.source.contexts[self.insts[index].first].inline
+        self.function(index).compiled && !self.source.contexts[self.insts[index].first()].inline
     }
 
     /// Whether it is a compiler's conditional jump in AT&T syntax, which may be rewritten.
@@ -133,7 +134,7 @@ impl<'a> Program<'a> {
         inst.code.is_jcc_short_or_near()
             && self.is_compiled(index)
             && !(self.function(index).exempt || inst.recorded || inst.spelled)
-            && self.source.contexts[inst.last].intel.is_none()
+            && self.source.contexts[inst.last()].intel.is_none()
     }
 
     /// The instruction that a label stands before.
@@ -156,7 +157,7 @@ impl<'a> Program<'a> {
 
     /// The instructions that this one branches or runs on to.
     pub fn successors(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
-        self.insts[index].target.into_iter().chain(self.insts[index].falls.then_some(index + 1))
+        self.insts[index].target().into_iter().chain(self.insts[index].falls.then_some(index + 1))
     }
 
     /// The instruction directly before this one, if there is no other way here.
@@ -169,7 +170,7 @@ impl<'a> Program<'a> {
     /// The instruction whose bytes come directly after this one's.
     pub fn adjacent(&self, index: usize) -> Option<&Inst> {
         let inst = &self.insts[index];
-        self.insts.get(index + 1).filter(|next| next.address() == (inst.section, inst.code.next_ip()))
+        self.insts.get(index + 1).filter(|next| next.address() == (inst.section(), inst.code.next_ip()))
     }
 
     /// The first instruction from `index` on that need not stay at the very start of its function.
@@ -186,7 +187,7 @@ impl<'a> Program<'a> {
 
     /// Whether a fence can go between a function's symbol and its first instruction, with every way in passing it.
     pub fn can_fence_entry(&self, index: usize) -> bool {
-        let labels = (0..self.insts[index].first).rev().take_while(|&statement| {
+        let labels = (0..self.insts[index].first()).rev().take_while(|&statement| {
             matches!(self.source.emission(statement), None | Some(Emission::Padding))
         });
         let behind: Vec<Uses> =
@@ -194,7 +195,7 @@ impl<'a> Program<'a> {
         !behind.iter().any(|uses| uses.taken)
     }
 
-    pub fn effects(&self) -> &[Effects] {
+    pub fn effects(&self) -> &Interned<Effects> {
         self.effects.get_or_init(|| effects::of_all(&self.insts))
     }
 
@@ -203,7 +204,7 @@ impl<'a> Program<'a> {
     }
 
     /// For each instruction, the general registers that may still be needed once it has run.
-    pub fn live_after(&self) -> &[Locations] {
+    pub fn live_after(&self) -> &Interned<Locations> {
         self.live.get_or_init(|| liveness(self, SET_FOR_CALL).after)
     }
 
@@ -222,12 +223,13 @@ impl<'a> Program<'a> {
 
     /// The bytes of an instruction.
     pub fn bytes(&self, inst: &Inst) -> &[u8] {
-        piece(&self.probe, inst.section).map_or(&[], |piece| piece.slice(inst.code.ip(), inst.code.next_ip()))
+        piece(&self.probe, inst.section())
+            .map_or(&[], |piece| piece.slice(inst.code.ip(), inst.code.next_ip()))
     }
 
     /// The bytes of a statement that holds part of `inst`, and their offset. None if the linker adds to them.
     pub fn fixed_bytes(&self, inst: &Inst, statement: usize) -> Option<(u64, &[u8])> {
-        let piece = piece(&self.probe, inst.section)?;
+        let piece = piece(&self.probe, inst.section())?;
         let position = piece.marks.partition_point(|&(offset, _)| offset <= inst.code.ip()) - 1;
         let (start, end) = (piece.marks[position].0, piece.end_of(position));
         (piece.marks[position].1 == statement && piece.relocations_in(start, end).is_empty())
@@ -240,7 +242,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn refuse(&self, index: usize, reason: impl Into<String>) -> Error {
-        self.source.refuse(self.insts[index].last, reason)
+        self.source.refuse(self.insts[index].last(), reason)
     }
 }
 

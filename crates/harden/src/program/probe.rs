@@ -1,7 +1,6 @@
 //! Assembles a copy of the text with a marker on each statement, and reads back where everything went.
 
 use std::fmt::Write;
-use std::num::NonZeroUsize;
 
 use iced_x86::{Decoder, DecoderOptions};
 use indexmap::IndexMap;
@@ -12,6 +11,7 @@ use object::{
 };
 
 use super::past_prefixes;
+use crate::compact::Position;
 use crate::text::{Kind, Section, Source};
 use crate::{Assembler, Error};
 
@@ -79,7 +79,7 @@ impl Piece {
 
     /// Gives the unmarked instructions their marks. Fails with a marked statement if those after it do not end
     /// where the next mark is.
-    fn add_followers(&mut self, source: &Source, follower: &[Option<NonZeroUsize>]) -> Result<(), usize> {
+    fn add_followers(&mut self, source: &Source, follower: &[Option<Position>]) -> Result<(), usize> {
         let mut marks = Vec::new();
         for (position, &(offset, first)) in self.marks.iter().enumerate() {
             let mut decoder =
@@ -115,7 +115,7 @@ impl Piece {
 ///
 /// Symbols and debug information are most of the assembler's work. So the information is left out, since it
 /// moves no instruction, and so is a marker whose place decoding the statement before will give.
-fn marked<'a>(source: &Source<'a>) -> (String, Vec<Option<NonZeroUsize>>, IndexMap<&'a str, usize>) {
+fn marked<'a>(source: &Source<'a>) -> (String, Vec<Option<Position>>, IndexMap<&'a str, usize>) {
     let mut labels = IndexMap::new();
     let (mut text, mut follower) =
         (String::with_capacity(source.text.len()), vec![None; source.statements.len()]);
@@ -139,7 +139,7 @@ fn marked<'a>(source: &Source<'a>) -> (String, Vec<Option<NonZeroUsize>>, IndexM
         let instruction =
             statement.kind == Kind::Instruction && context.section == Section::Code && !context.narrow;
         match whole.take().filter(|_| instruction) {
-            Some(previous) => follower[previous] = NonZeroUsize::new(index),
+            Some(previous) => follower[previous] = Some(index.into()),
             // A compiler's label marks its own place.
             None if marks && statement.kind == Kind::Label && word.starts_with(".L") => {
                 _ = labels.insert(word, index)

@@ -21,25 +21,28 @@ pub(super) fn assumed(
     named.retain(|pin| inst_at(pin.anchor).is_some());
     named.extend(references.slots.iter().filter_map(|&slot| room_in_slot(&insts[inst_at(slot)?..])));
     for (index, inst) in
-        insts.iter().enumerate().filter(|(_, inst)| inst.destination.is_none() && inst.code.op_count() > 0)
+        insts.iter().enumerate().filter(|(_, inst)| !inst.stays_in_file && inst.code.op_count() > 0)
     {
-        let pin = |from: (usize, u64), to| Pin { anchor: from, from, to, slack: 0, statement: inst.last };
-        if functions[inst.function].compiled && !source.contexts[inst.first].inline {
+        let pin = |from: (usize, u64), to| Pin { anchor: from, from, to, slack: 0, statement: inst.last() };
+        if functions[inst.function()].compiled && !source.contexts[inst.first()].inline {
             continue;
         }
         if inst.code.is_ip_rel_memory_operand()
             && !inst.relocated
-            && references.named_by(inst.last).next().is_none()
-            && !tokens(source.text_of(inst.last)).any(|token| token == Token::Name("."))
+            && references.named_by(inst.last()).next().is_none()
+            && !tokens(source.text_of(inst.last())).any(|token| token == Token::Name("."))
         {
             let (next, target) = (inst.code.next_ip(), inst.code.ip_rel_memory_address());
-            named.push(pin((inst.section, next.min(target)), next.max(target)));
+            named.push(pin((inst.section(), next.min(target)), next.max(target)));
         }
         // A table of distances from the label grows with the code. Any other sum assumes a stride.
-        let base =
-            references.named_by(inst.last).find(|&base| !references.at(base).in_difference).and_then(inst_at);
+        let base = references
+            .named_by(inst.last())
+            .find(|&base| !references.at(base).in_difference)
+            .and_then(inst_at);
         if let Some(base) = base.filter(|_| is_summed_into_a_branch(&insts[index..])) {
-            let end = insts[base..].iter().take_while(|later| later.section == insts[base].section).last();
+            let end =
+                insts[base..].iter().take_while(|later| later.section() == insts[base].section()).last();
             named.extend(end.map(|end| pin(insts[base].address(), end.code.next_ip())));
         }
     }
@@ -51,7 +54,7 @@ fn room_in_slot(insts: &[Inst]) -> Option<Pin> {
     const LONGEST_JUMP: u64 = 5;
     let (from, exit) = (insts[0].address(), insts.iter().find(|inst| !inst.falls)?);
     let slack = (SLOT_SIZE - 1 - LONGEST_JUMP).saturating_sub(exit.code.ip() - from.1);
-    Some(Pin { anchor: from, from, to: exit.code.next_ip(), slack, statement: exit.last })
+    Some(Pin { anchor: from, from, to: exit.code.next_ip(), slack, statement: exit.last() })
 }
 
 /// Whether the address that the first instruction takes is added to, and then branched through.

@@ -20,7 +20,7 @@ pub(super) fn mark_tls(source: &Source, insts: &mut [Inst]) -> Result<(), Error>
                 let length =
                     insts[start..].iter().take(LONGEST_TLS_SEQUENCE).position(|inst| inst.flow.is_call());
                 let length = length.ok_or_else(|| {
-                    source.refuse(insts[start].last, "no call follows this access to thread-local storage")
+                    source.refuse(insts[start].last(), "no call follows this access to thread-local storage")
                 })?;
                 for (step, inst) in insts[start..=start + length].iter_mut().enumerate() {
                     inst.tls = Tls { member: true, attached: step > 0, call: step == length };
@@ -40,7 +40,7 @@ pub(super) fn mark_tls(source: &Source, insts: &mut [Inst]) -> Result<(), Error>
 pub(super) fn mark_thunks(insts: &mut [Inst]) {
     for start in 0..insts.len() {
         let Some(body) = insts[start]
-            .target
+            .target()
             .filter(|&body| insts[start].flow == Flow::Call && (start + 2..start + 10).contains(&body))
         else {
             continue;
@@ -49,7 +49,7 @@ pub(super) fn mark_thunks(insts: &mut [Inst]) {
             inst.is(Mnemonic::Pause)
                 || inst.is(Mnemonic::Lfence)
                 || inst.flow == Flow::Trap
-                || inst.flow == Flow::Jump && inst.target.is_some_and(|to| (start + 1..body).contains(&to))
+                || inst.flow == Flow::Jump && inst.target().is_some_and(|to| (start + 1..body).contains(&to))
         };
         let mut rest = (body..insts.len())
             .take(8)

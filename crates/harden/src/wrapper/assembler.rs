@@ -125,10 +125,9 @@ pub(super) fn assemble_with(program: &Path, arguments: &[OsString], options: &Op
         .map(|input| if input == "-" { "{standard input}".into() } else { input.to_string_lossy() })
         .collect();
     let mut whole = Vec::new();
-    for (name, text) in names.iter().zip(&texts) {
-        whole.extend([text::named(name, "").as_bytes(), text, b"\n"].concat());
+    for (name, text) in names.iter().zip(texts) {
+        whole.extend([text::named(name, "").as_bytes(), &dialect::for_gnu(&text), b"\n"].concat());
     }
-    let whole = dialect::for_gnu(&whole);
     let assembler = Assembler { program: program.to_owned(), options: meaning };
     let output = all.iter().skip_while(|option| *option != "-o").nth(1).map_or(Path::new("a.out"), Path::new);
     let hardened = match crate::harden(&whole, &names[0], &assembler, options, Layout::SameLine) {

@@ -31,7 +31,7 @@ pub(super) fn tables_of(
     // A register that a function does not save may be a global variable, which any callee can change.
     let mut saved: Vec<Locations> = vec![0; program.functions.len()];
     for inst in insts.iter().filter(|inst| inst.is(Mnemonic::Push)) {
-        saved[inst.function] |= locations(inst.code.op0_register()) & !BORROWABLE;
+        saved[inst.function()] |= locations(inst.code.op0_register()) & !BORROWABLE;
     }
     let step = |held: &mut Held, index: usize| {
         let (inst, code) = (&insts[index], &insts[index].code);
@@ -44,7 +44,7 @@ pub(super) fn tables_of(
             _ => None,
         };
         let lost = if inst.flow.is_call() {
-            GENERAL & !saved[inst.function]
+            GENERAL & !saved[inst.function()]
         } else {
             program.effects()[index].writes
         };
@@ -56,13 +56,13 @@ pub(super) fn tables_of(
     let mut in_table = vec![false; blocks];
     tables.iter().flat_map(Table::targets).for_each(|target| in_table[graph.block_of(target)] = true);
     let from_anywhere = |&block: &usize| {
-        let (found, first) = (&graph.blocks[block], &insts[graph.blocks[block].insts.start]);
-        first.entry || !in_table[block] && graph.has_way_from_outside(found)
+        let first = &insts[graph.blocks[block].insts.start];
+        first.entry || !in_table[block] && graph.has_way_from_outside(block)
     };
     let mut pending = Vec::from_iter((0..blocks).filter(from_anywhere).map(|block| (block, NOTHING)));
     // Inline assembly may be patched into a jump to any label.
     let inline = (0..insts.len()).filter(|&index| !program.is_compiled(index));
-    pending.extend(inline.map(|index| (hub(insts[index].function), NOTHING)));
+    pending.extend(inline.map(|index| (hub(insts[index].function()), NOTHING)));
     let (mut states, mut found) = (vec![None; hub(program.functions.len())], vec![None; sites.len()]);
     while let Some((node, arriving)) = pending.pop() {
         let known: Held = states[node].unwrap_or(arriving);
@@ -92,9 +92,9 @@ pub(super) fn tables_of(
         let last = &insts[block.last()];
         if last.flow == Flow::IndirectJump {
             let table = site.and_then(|site| found[site]);
-            pending.push((table.map_or(hub(last.function), |table| blocks + table), held));
+            pending.push((table.map_or(hub(last.function()), |table| blocks + table), held));
         }
-        pending.extend(block.outgoing.iter().map(|&edge| (graph.edges[edge].to, held)));
+        pending.extend(graph.outgoing(node).map(|edge| (graph.edges[edge].to, held)));
     }
     found
 }

@@ -2,7 +2,7 @@
 
 use crate::edit::Edits;
 use crate::flow::condition::Condition;
-use crate::flow::graph::{Block, Graph, Way};
+use crate::flow::graph::{Graph, Way};
 use crate::program::{Program, past_prefixes};
 
 pub(super) struct Check {
@@ -17,15 +17,15 @@ pub(super) struct Check {
 
 impl Check {
     /// The one way to `block`, if it is such a branch.
-    pub fn before(program: &Program, graph: &Graph, block: &Block) -> Option<Self> {
-        let [number] = block.incoming[..] else { return None };
+    pub fn before(program: &Program, graph: &Graph, block: usize) -> Option<Self> {
+        let number = graph.incoming(block).next().filter(|_| graph.incoming(block).len() == 1)?;
         let edge = Some(graph.edges[number]).filter(|edge| matches!(edge.way, Way::Fall | Way::Jump))?;
         let (branch, taken) = (graph.blocks[edge.from].last(), edge.way == Way::Jump);
         let inst =
             Some(&program.insts[branch]).filter(|inst| inst.falls && program.is_plain_branch(branch))?;
-        let otherwise = if taken { branch + 1 } else { inst.target? };
+        let otherwise = if taken { branch + 1 } else { inst.target()? };
         let beyond = Condition::of(program, graph, number).opposite();
-        (program.insts[otherwise].is_inside(inst.function) && beyond.is_above()).then(|| Self {
+        (program.insts[otherwise].is_inside(inst.function()) && beyond.is_above()).then(|| Self {
             branch,
             taken,
             otherwise,

@@ -39,8 +39,9 @@ use table::Table;
 
 pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edits<'a>, Error> {
     let (mut edits, kept) = (Edits::new(program), LazyCell::new(|| left_alone(program)));
-    let jumps =
-        program.open().filter(|(_, inst)| inst.flow == Flow::IndirectJump && !kept.contains(&inst.function));
+    let jumps = program
+        .open()
+        .filter(|(_, inst)| inst.flow == Flow::IndirectJump && !kept.contains(&inst.function()));
     let jumps = Vec::from_iter(jumps.map(|(index, _)| index));
     let sites = Vec::from_iter(jumps.iter().filter_map(|&jump| Site::at(program, jump)));
     if sites.is_empty() {
@@ -54,10 +55,11 @@ pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Re
 
     let is_planned = |jump: usize| plans.binary_search_by_key(&jump, |plan| plan.site.jump).is_ok();
     let may_read_a_table = |&&jump: &&usize| {
-        !is_planned(jump) && !program.source.remark(program.insts[jump].last).ends_with("TAILCALL")
+        !is_planned(jump) && !program.source.remark(program.insts[jump].last()).ends_with("TAILCALL")
     };
-    let partial =
-        BTreeSet::from_iter(jumps.iter().filter(may_read_a_table).map(|&jump| program.insts[jump].function));
+    let partial = BTreeSet::from_iter(
+        jumps.iter().filter(may_read_a_table).map(|&jump| program.insts[jump].function()),
+    );
     let mut labels = HashMap::new();
     for plan in &plans {
         let table = &tables[plan.table];

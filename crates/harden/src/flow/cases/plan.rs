@@ -8,6 +8,7 @@ use mitigations::policy::{Part, Policy};
 use super::check::Check;
 use super::site::{Site, last_writer};
 use super::table::Table;
+use crate::compact::Interned;
 use crate::flow::graph::Graph;
 use crate::flow::mobility::{frame_registers, may_move};
 use crate::program::effects::{FLAGS, GENERAL, Locations, general, lowest_register};
@@ -63,7 +64,7 @@ pub(super) struct Planner<'a> {
     graph: &'a Graph,
     tables: &'a [Table<'a>],
     usages: Vec<Usage>,
-    live: Vec<Locations>,
+    live: Interned<Locations>,
     /// For the slots that some site has had written, the instruction that the first leads to, if any.
     first_slots: HashMap<Slots, Option<usize>>,
 }
@@ -89,7 +90,7 @@ impl<'a> Planner<'a> {
 
     /// Sites must come in order, since the first that needs some slots has them written.
     pub fn plan<'s>(&mut self, site: &'s Site, table: usize) -> Option<Plan<'s>> {
-        let block = &self.graph.blocks[self.graph.block_of(site.jump)];
+        let block = self.graph.block_of(site.jump);
         let check = Check::before(self.program, self.graph, block).filter(|_| self.policy.has(Part::Branch));
         let otherwise = |plan: &Plan| plan.check.as_ref().map(|check| check.otherwise);
         let agrees =

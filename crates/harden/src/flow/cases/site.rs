@@ -63,7 +63,7 @@ impl Site {
             let inst = &insts[at];
             program.is_compiled(at)
                 && !(inst.recorded || inst.spelled || inst.tls.member)
-                && program.source.contexts[inst.last].intel.is_none()
+                && program.source.contexts[inst.last()].intel.is_none()
         };
         // What stays must neither change the index, nor use what goes.
         let gone = site.fetching().fold(0, |all, at| all | effects[at].writes);
@@ -90,7 +90,7 @@ impl Site {
     /// Whether it reads `table` as that is laid out. Under CET, a tracked jump must land on a mark, and slots have none.
     pub fn may_enter_slots(&self, program: &Program, table: &Table) -> bool {
         table.relative == self.add.is_some()
-            && table.function == program.insts[self.jump].function
+            && table.function == program.insts[self.jump].function()
             && (self.is_untracked(program) || !program.insts[table.entries[0].1].is(Mnemonic::Endbr64))
     }
 }

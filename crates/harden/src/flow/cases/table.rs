@@ -55,7 +55,7 @@ fn at<'a>(program: &Program<'a>, label: usize) -> Option<Table<'a>> {
         Some((target, program.inst_named(target)?))
     };
     let entries: Vec<_> = data.map(entry).collect::<Option<_>>()?;
-    let function = program.insts[entries[0].1].function;
+    let function = program.insts[entries[0].1].function();
     let inside = |&(_, target): &(&str, usize)| program.insts[target].is_inside(function);
     entries.iter().all(inside).then_some(Table { name, relative, entries, function, label })
 }

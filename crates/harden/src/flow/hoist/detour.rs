@@ -6,7 +6,7 @@ use crate::program::{Flow, Program};
 pub(super) struct Detours<'a> {
     program: &'a Program<'a>,
     /// For each instruction, the number of ways that lead to it.
-    ways_in: Vec<usize>,
+    ways_in: Vec<u32>,
     /// An instruction for each way that no longer leads to it.
     abandoned: Vec<usize>,
 }
@@ -15,7 +15,7 @@ impl<'a> Detours<'a> {
     pub fn new(program: &'a Program<'a>) -> Self {
         let mut ways_in = vec![0; program.insts.len() + 1];
         for (index, inst) in program.insts.iter().enumerate() {
-            ways_in[index] += usize::from(inst.taken || inst.entry);
+            ways_in[index] += u32::from(inst.taken || inst.entry);
             program.successors(index).for_each(|next| ways_in[next] += 1);
         }
         Self { program, ways_in, abandoned: Vec::new() }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mitigations::policy::Policy;
 
-use crate::flow::doubt::{self, Step};
+use crate::flow::doubt::{self, Steps};
 use crate::flow::frequency::{Frequencies, estimate};
 use crate::flow::graph::{Graph, Way};
 use crate::flow::mobility::left_alone;
@@ -15,7 +15,7 @@ pub(super) struct Facts<'a> {
     pub program: &'a Program<'a>,
     pub graph: Graph,
     frequencies: Frequencies,
-    pub steps: Vec<Step>,
+    pub steps: Steps,
     pub live: Liveness,
     /// The functions in which nothing may move.
     left_alone: BTreeSet<usize>,
@@ -39,21 +39,21 @@ impl<'a> Facts<'a> {
     pub fn ways(&self, block: usize) -> Option<[usize; 2]> {
         let (program, index) = (self.program, self.graph.blocks[block].last());
         let inst = &program.insts[index];
-        let mut ways: [usize; 2] = self.graph.blocks[block].outgoing[..].try_into().ok()?;
+        let mut edges = self.graph.outgoing(block);
+        let mut ways = [edges.next()?, edges.next()?];
         ways.sort_by(|&a, &b| self.chance(b).total_cmp(&self.chance(a)));
-        let inside = |&edge: &usize| program.insts[self.start(edge)].is_inside(inst.function);
+        let inside = |&edge: &usize| program.insts[self.start(edge)].is_inside(inst.function());
         let plain = program.is_plain_branch(index);
-        (plain && ways.iter().all(inside) && !self.left_alone.contains(&inst.function)).then_some(ways)
+        (plain && ways.iter().all(inside) && !self.left_alone.contains(&inst.function())).then_some(ways)
     }
 
     /// Whether the fences that a block needs anyway can settle `registers` by its end.
     pub fn is_settled(&self, block: usize, registers: Locations) -> bool {
-        let block = &self.graph.blocks[block];
-        let doubt = block.incoming.iter().fold(0, |doubt, &edge| doubt | self.graph.edges[edge].adds);
+        let (doubt, block) = (self.graph.added_on_entry(block), &self.graph.blocks[block]);
         let fences = |more: Locations| {
             let mut last = self.steps[block.last()];
             last.exposes |= more;
-            let body = self.steps[block.insts.start..block.last()].iter().copied();
+            let body = (block.insts.start..block.last()).map(|index| self.steps[index]);
             doubt::fewest_fences(body.chain([last]), doubt).0
         };
         fences(registers) == fences(0)

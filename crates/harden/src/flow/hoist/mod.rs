@@ -58,7 +58,7 @@ pub(crate) fn loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<Edi
         for (trace, holders) in traces.iter().zip(&prelude.holders) {
             take_from_registers(&facts, &mut edits, &mut detours, trace, holders);
             for load in trace.loads.iter().filter(|_| trace.private) {
-                facts.steps[load.index] = facts.steps[load.index].without_load();
+                facts.steps.set(load.index, facts.steps[load.index].without_load());
             }
         }
     }

@@ -16,18 +16,19 @@ impl Path {
     pub fn along(facts: &Facts, edge: usize) -> Self {
         let (graph, insts) = (&facts.graph, &facts.program.insts);
         let mut path = Self { insts: Vec::new(), private: usize::MAX };
-        let mut block = &graph.blocks[graph.edges[edge].to];
-        let function = insts[facts.start(edge)].function;
+        let mut number = graph.edges[edge].to;
+        let function = insts[facts.start(edge)].function();
         loop {
-            if block.incoming.len() > 1 {
+            let block = &graph.blocks[number];
+            if graph.incoming(number).len() > 1 {
                 path.private = path.private.min(path.insts.len());
             }
             path.insts.extend(block.insts.clone().take(LONGEST - path.insts.len()));
             let goes_on =
                 matches!(insts[block.last()].flow, Flow::Next | Flow::Jump) && path.insts.len() < LONGEST;
             let inside = |next: usize| insts[next].is_inside(function) && !path.insts.contains(&next);
-            match block.outgoing[..] {
-                [edge] if goes_on && inside(facts.start(edge)) => block = &graph.blocks[graph.edges[edge].to],
+            match graph.outgoing(number).next() {
+                Some(edge) if goes_on && inside(facts.start(edge)) => number = graph.edges[edge].to,
                 _ => return path,
             }
         }

@@ -6,7 +6,7 @@ use super::facts::Facts;
 use super::path::Path;
 use super::replay::{Slice, is_arithmetic};
 use crate::flow::doubt::{GUESSED, fewest_fences};
-use crate::flow::mobility::{Access, filled_by, frame_registers, only_moves, takes_register};
+use crate::flow::mobility::{Access, Accesses, filled_by, frame_registers, only_moves, takes_register};
 use crate::program::Program;
 use crate::program::effects::{Locations, locations};
 
@@ -36,7 +36,7 @@ pub(super) struct Trace {
 }
 
 impl Trace {
-    pub fn find(facts: &Facts, accesses: &[Access], edge: usize) -> Option<Self> {
+    pub fn find(facts: &Facts, accesses: &Accesses, edge: usize) -> Option<Self> {
         let (program, whole) = (facts.program, Path::along(facts, edge));
         let mut loads = movable_loads(program, accesses, whole.mobile(facts));
         let mut path = whole.insts;
@@ -95,7 +95,7 @@ impl Trace {
 }
 
 /// The loads that come before any other access that they would have to pass.
-fn movable_loads(program: &Program, accesses: &[Access], path: &[usize]) -> Vec<Load> {
+fn movable_loads(program: &Program, accesses: &Accesses, path: &[usize]) -> Vec<Load> {
     let (mut loads, mut frame) = (Vec::new(), 0);
     for (position, &index) in path.iter().enumerate() {
         let effects = &program.effects()[index];

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::reloads::{Reload, sources};
 use crate::flow::cases;
-use crate::flow::doubt::Step;
+use crate::flow::doubt::Steps;
 use crate::flow::graph::{Graph, Way};
 use crate::flow::mobility::{is_reload, may_move};
 use crate::program::{Flow, Program};
@@ -44,16 +44,16 @@ pub(super) struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(program: &'a Program<'a>, graph: &'a Graph, steps: &[Step]) -> Self {
+    pub fn new(program: &'a Program<'a>, graph: &'a Graph, steps: &Steps) -> Self {
         let (mut before_fence, mut jumps) =
-            (vec![false; steps.len()], vec![Vec::new(); program.functions.len()]);
+            (vec![false; program.insts.len()], vec![Vec::new(); program.functions.len()]);
         for (number, block) in graph.blocks.iter().enumerate() {
             let last = &program.insts[block.last()];
             let loads = sources(program, steps, block.insts.clone(), 0)
                 .into_iter()
                 .filter(|&index| !is_reload(program, index));
             loads.for_each(|index| before_fence[index] = may_move(program, index));
-            jumps[last.function].extend((last.flow == Flow::IndirectJump).then_some(number));
+            jumps[last.function()].extend((last.flow == Flow::IndirectJump).then_some(number));
         }
         Self { program, graph, before_fence, cases: cases::targets(program), jumps }
     }
@@ -61,7 +61,7 @@ impl<'a> Finder<'a> {
     /// `None` if no path has a fence to share, or one leads through code that is not the compiler's.
     pub fn range(&self, Reload { index: reload, slot }: Reload) -> Option<Range> {
         let (program, graph) = (self.program, self.graph);
-        let function = program.insts[reload].function;
+        let function = program.insts[reload].function();
         let (mut range, mut shares) = (Range { insts: vec![reload], renewals: Vec::new() }, false);
         let (mut pending, mut seen) = (vec![(graph.block_of(reload), reload)], BTreeSet::new());
         'paths: while let Some((number, end)) = pending.pop() {
@@ -69,7 +69,7 @@ impl<'a> Finder<'a> {
             for index in (block.insts.start..end).rev() {
                 let inst = &program.insts[index];
                 if range.insts.len() > LONGEST
-                    || inst.function != function
+                    || inst.function() != function
                     || !program.is_compiled(index)
                     || inst.recorded
                     || inst.tls.member
@@ -83,8 +83,8 @@ impl<'a> Finder<'a> {
                 }
                 range.insts.push(index);
             }
-            let (first, edges) = (block.insts.start, block.incoming.iter().map(|&edge| &graph.edges[edge]));
-            let from_afar = graph.has_way_from_outside(block);
+            let (first, edges) = (block.insts.start, graph.incoming(number).map(|edge| &graph.edges[edge]));
+            let from_afar = graph.has_way_from_outside(number);
             if program.insts[first].entry || from_afar && !self.cases.contains(&first) {
                 range
                     .renewals
@@ -92,7 +92,7 @@ impl<'a> Finder<'a> {
                 continue;
             }
             let indirect = if from_afar { &self.jumps[function][..] } else { &[] };
-            if block.incoming.len() + indirect.len() > LONGEST {
+            if graph.incoming(number).len() + indirect.len() > LONGEST {
                 return None;
             }
             let earlier = edges

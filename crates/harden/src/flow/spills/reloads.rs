@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::slot::Slot;
-use crate::flow::doubt::{Doubt, Step, fewest_fences};
+use crate::flow::doubt::{Doubt, Steps, fewest_fences};
 use crate::flow::graph::{Graph, Way};
 use crate::flow::mobility::{is_reload, left_alone, may_move, takes_register};
 use crate::program::Program;
@@ -29,7 +29,7 @@ pub(super) fn all(program: &Program) -> Vec<Reload> {
     let kept = LazyCell::new(|| left_alone(program));
     found.retain(|reload| {
         let inst = &program.insts[reload.index];
-        !kept.contains(&inst.function) && program.source.contexts[inst.last].intel.is_none()
+        !kept.contains(&inst.function()) && program.source.contexts[inst.last()].intel.is_none()
     });
     found
 }
@@ -38,7 +38,7 @@ pub(super) fn all(program: &Program) -> Vec<Reload> {
 pub(super) fn costly(
     program: &Program,
     graph: &Graph,
-    steps: &[Step],
+    steps: &Steps,
     reloads: &[Reload],
 ) -> Vec<(Reload, f64)> {
     let (awaited, mut costly) = (awaited(program, graph, steps), Vec::new());
@@ -64,7 +64,7 @@ pub(super) fn costly(
 /// The loads of a block that a transmitter waits for, if some after the block wait for `awaited`.
 pub(super) fn sources(
     program: &Program,
-    steps: &[Step],
+    steps: &Steps,
     block: std::ops::Range<usize>,
     mut awaited: Doubt,
 ) -> BTreeSet<usize> {
@@ -76,14 +76,14 @@ pub(super) fn sources(
     block.rev().filter(is_source).collect()
 }
 
-fn awaited_before(program: &Program, steps: &[Step], index: usize, after: Doubt) -> Doubt {
+fn awaited_before(program: &Program, steps: &Steps, index: usize, after: Doubt) -> Doubt {
     let step = &steps[index];
     let unloaded = step.backward(after).unwrap_or(after & !program.effects()[index].writes);
     (unloaded | step.exposes) & (GENERAL | FLAGS)
 }
 
 /// For each block, what some transmitter waits for after it.
-fn awaited(program: &Program, graph: &Graph, steps: &[Step]) -> Vec<Doubt> {
+fn awaited(program: &Program, graph: &Graph, steps: &Steps) -> Vec<Doubt> {
     let (mut at_end, mut pending) = (vec![0; graph.blocks.len()], Vec::from_iter(0..graph.blocks.len()));
     while let Some(number) = pending.pop() {
         let block = &graph.blocks[number];
@@ -92,7 +92,7 @@ fn awaited(program: &Program, graph: &Graph, steps: &[Step]) -> Vec<Doubt> {
             .clone()
             .rfold(at_end[number], |after, index| awaited_before(program, steps, index, after));
         for edge in
-            block.incoming.iter().map(|&edge| &graph.edges[edge]).filter(|edge| edge.way != Way::Outside)
+            graph.incoming(number).map(|edge| &graph.edges[edge]).filter(|edge| edge.way != Way::Outside)
         {
             if wanted & !at_end[edge.from] != 0 {
                 at_end[edge.from] |= wanted;

@@ -1,0 +1,56 @@
+//! A list whose values repeat, and so are each kept once.
+
+use std::hash::Hash;
+use std::ops::Index;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::Position;
+
+pub(crate) struct Interned<T> {
+    values: IndexSet<T, RandomState>,
+    /// For each item, the place of its value.
+    items: Vec<Position>,
+}
+
+impl<T: Hash + Eq> Interned<T> {
+    pub fn set(&mut self, index: usize, value: T) {
+        self.items[index] = self.values.insert_full(value).0.into();
+    }
+}
+
+impl<T> Index<usize> for Interned<T> {
+    type Output = T;
+
+    fn index(&self, index: usize) -> &T {
+        &self.values[self.items[index].get()]
+    }
+}
+
+impl<T: Hash + Eq> FromIterator<T> for Interned<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(all: I) -> Self {
+        let mut values = IndexSet::default();
+        let items = all.into_iter().map(|value| values.insert_full(value).0.into()).collect();
+        Self { values, items }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn reads_as_a_plain_list_does(mut plain in vec(0..5_u8, 20), changes in vec((0..20_usize, 0..9_u8), 0..20)) {
+            let mut interned = Interned::from_iter(plain.clone());
+            for (index, value) in changes {
+                interned.set(index, value);
+                plain[index] = value;
+            }
+            proptest::prop_assert_eq!(Vec::from_iter((0..20).map(|index| interned[index])), plain);
+        }
+    }
+}
