@@ -45,7 +45,8 @@ pub(super) fn instructions(
         (symbol.kind == SymbolKind::Text, symbol.kind != SymbolKind::Unknown, symbol.global)
     };
     let mut symbols: HashMap<Address, Symbol> = HashMap::new();
-    for symbol in probe.symbols.values().filter(|symbol| symbol.global || symbol.kind != SymbolKind::Unknown) {
+    for symbol in probe.symbols.values().filter(|symbol| symbol.global || symbol.kind != SymbolKind::Unknown)
+    {
         symbols
             .entry(symbol.at)
             .and_modify(|kept| *kept = if rank(symbol) > rank(kept) { *symbol } else { *kept })

@@ -7,9 +7,11 @@ mod functions;
 mod instruction;
 mod link;
 mod liveness;
+mod markers;
 mod probe;
 mod references;
 mod sizes;
+mod slots;
 mod units;
 
 use std::cell::OnceCell;
@@ -22,6 +24,7 @@ pub(crate) use instruction::{Flow, Inst, Thunk};
 pub(crate) use liveness::{Liveness, liveness};
 pub(crate) use probe::Address;
 pub(crate) use references::{Pin, past_prefixes};
+pub(crate) use slots::{SLOT_FILL, SLOT_MARK, SLOT_SIZE};
 
 use crate::compact::Interned;
 use crate::text::{Emission, Kind, Source};
@@ -34,10 +37,6 @@ use references::{References, Uses};
 /// Every symbol and label that the hardener adds starts with one of these.
 pub(crate) const OWN_SYMBOL: &str = "__spectax_";
 pub(crate) const OWN_LABEL: &str = ".Lspectax";
-/// One of those labels has this in its name if a computed jump leads to it.
-pub(crate) const SLOT_MARK: &str = ".slot";
-/// The bytes from one such label to the next. The last stays empty, so that no jump ends where assemblers would pad it.
-pub(crate) const SLOT_SIZE: u64 = 16;
 
 pub(crate) struct Program<'a> {
     pub source: &'a Source<'a>,

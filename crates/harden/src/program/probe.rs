@@ -1,8 +1,6 @@
 //! Assembles a copy of the text with a marker on each statement, and reads back where everything went.
 
-use std::fmt::Write;
-
-use iced_x86::{Decoder, DecoderOptions};
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use object::read::elf::ElfFile64;
 use object::{
@@ -10,12 +8,9 @@ use object::{
     SectionKind, SymbolKind, elf,
 };
 
-use super::past_prefixes;
-use crate::compact::Position;
-use crate::text::{Kind, Section, Source};
+use super::markers::{self, Marked};
+use crate::text::{Kind, Source};
 use crate::{Assembler, Error};
-
-const MARKER: &str = ".Lspectax.at";
 
 /// A place in the object: the index of a section, and an offset.
 pub(crate) type Address = (usize, u64);
@@ -63,7 +58,7 @@ pub(crate) struct Piece {
 pub(super) struct Probe {
     pub pieces: Vec<Piece>,
     /// The symbols in executable sections. They keep the order of the text, so that lookups stay in the cache.
-    pub symbols: IndexMap<String, Symbol>,
+    pub symbols: IndexMap<String, Symbol, RandomState>,
 }
 
 impl Piece {
@@ -77,94 +72,17 @@ impl Piece {
         self.marks.get(position + 1).map_or(self.bytes.len() as u64, |next| next.0)
     }
 
-    /// Gives the unmarked instructions their marks. Fails with a marked statement if those after it do not end
-    /// where the next mark is.
-    fn add_followers(&mut self, source: &Source, follower: &[Option<Position>]) -> Result<(), usize> {
-        let mut marks = Vec::new();
-        for (position, &(offset, first)) in self.marks.iter().enumerate() {
-            let mut decoder =
-                Decoder::with_ip(64, self.slice(offset, self.end_of(position)), offset, DecoderOptions::NONE);
-            let mut statement = first;
-            marks.push((offset, statement));
-            while let Some(next) = follower[statement] {
-                if source.statements[statement].kind != Kind::Label {
-                    // An instruction that cannot be decoded is reported later, as itself.
-                    if decoder.decode().is_invalid() {
-                        break;
-                    }
-                    if !decoder.can_decode() {
-                        return Err(first);
-                    }
-                }
-                statement = next.get();
-                marks.push((decoder.ip(), statement));
-            }
-        }
-        self.marks = marks;
-        Ok(())
-    }
-
     pub fn slice(&self, start: u64, end: u64) -> &[u8] {
         let index = |offset| usize::try_from(offset).unwrap_or(usize::MAX).min(self.bytes.len());
         &self.bytes[index(start)..index(end)]
     }
 }
 
-/// The text to assemble; for each statement the instruction that directly follows it unmarked; and the statements
-/// of the labels that stand for their own markers.
-///
-/// Symbols and debug information are most of the assembler's work. So the information is left out, since it
-/// moves no instruction, and so is a marker whose place decoding the statement before will give.
-fn marked<'a>(source: &Source<'a>) -> (String, Vec<Option<Position>>, IndexMap<&'a str, usize>) {
-    let mut labels = IndexMap::new();
-    let (mut text, mut follower) =
-        (String::with_capacity(source.text.len()), vec![None; source.statements.len()]);
-    // The last statement, if it is a marked label, or certain to be one whole instruction.
-    let mut whole: Option<usize> = None;
-    for (index, (statement, context)) in source.statements.iter().zip(&source.contexts).enumerate() {
-        let word = source.words(index).0;
-        let emits = || source.emission(index).is_some();
-        let ends_function = matches!(word, ".size" | ".cfi_endproc");
-        let marks = match context.section {
-            Section::Code => statement.kind == Kind::Label || ends_function || emits(),
-            Section::Properties => emits(),
-            Section::Debug if emits() => continue,
-            _ => false,
-        };
-        let describes = statement.kind == Kind::Directive
-            && (matches!(word, ".loc" | ".file") || word.starts_with(".cfi_"));
-        if describes && !marks {
-            continue;
-        }
-        let instruction =
-            statement.kind == Kind::Instruction && context.section == Section::Code && !context.narrow;
-        match whole.take().filter(|_| instruction) {
-            Some(previous) => follower[previous] = Some(index.into()),
-            // A compiler's label marks its own place.
-            None if marks && statement.kind == Kind::Label && word.starts_with(".L") => {
-                _ = labels.insert(word, index)
-            }
-            None if marks => _ = writeln!(text, "{MARKER}{index}:"),
-            None => {}
-        }
-        if instruction {
-            // Without operands it may be a prefix, and some x87 mnemonics stand for two instructions.
-            let (mnemonic, operands) = past_prefixes(statement.text(source.text));
-            whole = (!operands.is_empty() && !mnemonic.starts_with(['f', 'F'])).then_some(index);
-        } else if statement.kind == Kind::Label && context.section == Section::Code {
-            whole = Some(index);
-        }
-        if !describes && !matches!(statement.kind, Kind::Inline(_)) {
-            text.extend([statement.text(source.text), "\n"]);
-        }
-    }
-    (text, follower, labels)
-}
-
 impl Probe {
     pub fn run(source: &Source, assembler: &Assembler) -> Result<Self, Error> {
-        let (text, follower, labels) = marked(source);
+        let Marked { text, followers, labels } = Marked::copy_of(source);
         let object = assembler.assemble(&text, &["--keep-locals", "--no-warn"])?.object;
+        drop(text);
         let file = ElfFile64::<Endianness>::parse(&*object)
             .ok()
             .filter(|file| file.architecture() == Architecture::X86_64);
@@ -187,7 +105,7 @@ impl Probe {
                 (section.kind() == SectionKind::Text, section.data().unwrap_or_default().to_vec());
             Piece { index: section.index().0, executable, bytes, relocations, marks: Vec::new() }
         };
-        let mut probe = Self { pieces: wanted.map(piece).collect(), symbols: IndexMap::new() };
+        let mut probe = Self { pieces: wanted.map(piece).collect(), symbols: IndexMap::default() };
 
         for symbol in file.symbols() {
             let position = symbol
@@ -199,10 +117,9 @@ impl Probe {
                 continue;
             };
             let name = encoding_rs::mem::decode_latin1(name);
-            if let Some(statement) = name.strip_prefix(MARKER).and_then(|index| index.parse().ok()) {
+            if let Some(statement) = markers::statement_of(&name) {
                 piece.marks.push((symbol.address(), statement));
             } else if piece.executable && symbol.kind() != SymbolKind::Section {
-                piece.marks.extend(labels.get(&*name).map(|&statement| (symbol.address(), statement)));
                 let kind = if symbol.elf_symbol().st_type() == elf::STT_NOTYPE {
                     SymbolKind::Unknown
                 } else {
@@ -214,9 +131,17 @@ impl Probe {
                 );
             }
         }
+        for label in labels {
+            let Some(&Symbol { at: (section, offset), .. }) = probe.symbols.get(source.words(label).0) else {
+                continue;
+            };
+            if let Ok(position) = probe.pieces.binary_search_by_key(&section, |piece| piece.index) {
+                probe.pieces[position].marks.push((offset, label));
+            }
+        }
         for piece in &mut probe.pieces {
             piece.marks.sort_unstable();
-            piece.add_followers(source, &follower).map_err(|statement| {
+            piece.marks = followers.among(source, piece).map_err(|statement| {
                 source.refuse(statement, "the statements from here on are not one instruction each")
             })?;
         }

@@ -4,10 +4,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use indexmap::IndexMap;
-
 use super::probe::{Address, Probe};
-use super::{OWN_LABEL, SLOT_MARK};
+use super::slots::starts_slot;
+use crate::compact::Position;
 use crate::text::{Emission, Kind, Section, Source, Token, tokens};
 
 /// How a place in the code is used.
@@ -54,11 +53,12 @@ pub(crate) struct Pin {
 pub(super) struct References<'a> {
     source: &'a Source<'a>,
     probe: &'a Probe,
-    /// The addresses of the marked statements.
-    addresses: Vec<Option<Address>>,
+    /// For each marked statement, its piece and its place among that piece's marks.
+    marks: Vec<Option<(Position, Position)>>,
     /// The statements that define each numbered label, in order.
     numbered: HashMap<&'a str, Vec<usize>>,
-    by_name: IndexMap<&'a str, Uses>,
+    /// One for each of the probe's symbols.
+    by_symbol: Vec<Uses>,
     by_number: HashMap<usize, Uses>,
     pub by_address: BTreeMap<Address, Uses>,
     pub pins: Vec<Pin>,
@@ -84,12 +84,11 @@ pub(crate) fn past_prefixes(mut text: &str) -> (&str, &str) {
 
 impl<'a> References<'a> {
     pub fn find(source: &'a Source<'a>, probe: &'a Probe) -> Self {
-        let mut addresses = vec![None; source.statements.len()];
-        for piece in probe.pieces.iter().filter(|piece| piece.executable) {
-            piece
-                .marks
-                .iter()
-                .for_each(|&(offset, statement)| addresses[statement] = Some((piece.index, offset)));
+        let mut marks = vec![None; source.statements.len()];
+        for (number, piece) in probe.pieces.iter().enumerate().filter(|(_, piece)| piece.executable) {
+            for (position, &(_, statement)) in piece.marks.iter().enumerate() {
+                marks[statement] = Some((number.into(), position.into()));
+            }
         }
         let mut numbered: HashMap<&str, Vec<usize>> = HashMap::new();
         for statement in
@@ -103,9 +102,9 @@ impl<'a> References<'a> {
         let mut references = Self {
             source,
             probe,
-            addresses,
+            marks,
             numbered,
-            by_name: IndexMap::new(),
+            by_symbol: vec![Uses::default(); probe.symbols.len()],
             by_number: HashMap::new(),
             by_address: BTreeMap::new(),
             pins: Vec::new(),
@@ -122,13 +121,21 @@ impl<'a> References<'a> {
     /// How the label that a statement defines is used.
     pub fn of(&self, label: usize) -> Uses {
         let name = self.source.words(label).0;
-        let mut uses = self.by_name.get(name).or(self.by_number.get(&label)).copied().unwrap_or_default();
-        uses.called |= self
-            .probe
-            .symbols
-            .get(name)
-            .is_some_and(|symbol| symbol.global || symbol.kind == object::SymbolKind::Text);
+        if starts_slot(name) {
+            return Uses { taken: true, ..Uses::default() };
+        }
+        let Some((number, _, symbol)) = self.probe.symbols.get_full(name) else {
+            return self.by_number.get(&label).copied().unwrap_or_default();
+        };
+        let mut uses = self.by_symbol[number];
+        uses.called |= symbol.global || symbol.kind == object::SymbolKind::Text;
         uses
+    }
+
+    fn address(&self, statement: usize) -> Option<Address> {
+        let (piece, position) = self.marks[statement]?;
+        let piece = &self.probe.pieces[piece.get()];
+        Some((piece.index, piece.marks[position.get()].0))
     }
 
     fn definition(&self, statement: usize, number: &str, forward: bool) -> Option<usize> {
@@ -146,11 +153,9 @@ impl<'a> References<'a> {
 
     fn resolve(&self, statement: usize, token: Token) -> Option<Address> {
         match token {
-            Token::Name(".") => self.addresses[statement],
+            Token::Name(".") => self.address(statement),
             Token::Name(name) => Some(self.probe.symbols.get(name)?.at),
-            Token::Numbered(number, forward) => {
-                self.addresses[self.definition(statement, number, forward)?]
-            }
+            Token::Numbered(number, forward) => self.address(self.definition(statement, number, forward)?),
             Token::Number(_) | Token::Other(_) => None,
         }
     }
@@ -158,11 +163,8 @@ impl<'a> References<'a> {
     fn read(&mut self, statement: usize) {
         let source = self.source;
         let (word, operands) = source.words(statement);
-        let is_slot = source.statements[statement].kind == Kind::Label
-            && word.starts_with(OWN_LABEL)
-            && word.contains(SLOT_MARK);
-        if let Some(address) = self.addresses[statement].filter(|_| is_slot) {
-            self.by_name.entry(word).or_default().taken = true;
+        let is_slot = source.statements[statement].kind == Kind::Label && starts_slot(word);
+        if let Some(address) = self.address(statement).filter(|_| is_slot) {
             self.by_address.entry(address).or_default().taken = true;
             self.slots.push(address);
         }
@@ -202,7 +204,10 @@ impl<'a> References<'a> {
             });
             for &(token, address) in places.iter().filter(|(token, _)| *token != Token::Name(".")) {
                 match token {
-                    Token::Name(name) => self.by_name.entry(name).or_default().add(uses),
+                    Token::Name(name) => {
+                        let symbol = self.probe.symbols.get_index_of(name);
+                        symbol.into_iter().for_each(|symbol| self.by_symbol[symbol].add(uses));
+                    }
                     Token::Numbered(number, forward) => {
                         let label = self.definition(statement, number, forward);
                         label

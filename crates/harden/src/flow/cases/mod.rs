@@ -31,7 +31,7 @@ use super::graph::Graph;
 use super::mobility::left_alone;
 use crate::Error;
 use crate::edit::Edits;
-use crate::program::{Flow, Program, SLOT_MARK, SLOT_SIZE};
+use crate::program::{Flow, Program, SLOT_FILL, SLOT_MARK, SLOT_SIZE};
 use crate::spelling::att_name;
 use plan::{Plan, Planner, Restore, Slots};
 use site::Site;
@@ -111,7 +111,7 @@ fn write_slots(
     restore: Restore,
 ) -> String {
     let first = otherwise.map_or_else(|| "ud2".to_owned(), |otherwise| format!("jmp {otherwise}"));
-    let fill = format!("\n.balign {SLOT_SIZE}, 0xcc");
+    let fill = format!("\n{SLOT_FILL}");
     let mut slots = format!("{fill}\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
     for (index, &(case, _)) in table.entries.iter().enumerate() {
         let restoring = match restore {
