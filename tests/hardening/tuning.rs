@@ -79,7 +79,7 @@ fn a_jump_by_a_table_needs_no_load() {
 fn a_slot_never_outgrows_its_place() {
     let sandbox = Sandbox::new();
     let text =
-        |start: &str| format!("f: jmp *%rax\n.balign 16\n.Lspectax1.slot1:\n{start}mov $1, %r14\njmp f\n");
+        |start: &str| format!("f: jmp *%rax\n.balign 16\n.Lspectax1.slots1:\n{start}mov $1, %r14\njmp f\n");
     sandbox.write("roomy.s", text(""));
     sandbox.write("full.s", text("lfence\n"));
     sandbox.spectax("harden --policy seses roomy.s").exits(0);

@@ -11,7 +11,7 @@ use iced_x86::{Decoder, DecoderOptions};
 
 use super::past_prefixes;
 use super::probe::Piece;
-use super::slots::{FILLER, SLOT_FILL, SLOT_SIZE, starts_slot};
+use super::slots::{FILLER, SLOT_FILL, SLOT_SIZE};
 use crate::compact::Position;
 use crate::text::{Kind, Section, Source};
 
@@ -55,12 +55,8 @@ impl Marked {
             }
             let is = |kind: Kind| statement.kind == kind && context.section == Section::Code;
             let instruction = is(Kind::Instruction) && !context.narrow;
-            let (slot, fill) = (
-                is(Kind::Label) && starts_slot(word),
-                is(Kind::Directive) && source.text_of(index) == SLOT_FILL,
-            );
-            let leader = measurable.take().filter(|_| instruction || slot || fill);
-            match leader {
+            let fill = is(Kind::Directive) && source.text_of(index) == SLOT_FILL;
+            match measurable.take().filter(|_| instruction || fill) {
                 Some(leader) => followers[leader] = Some(index.into()),
                 // A compiler's label marks its own place.
                 None if is(Kind::Label) && word.starts_with(".L") => labels.push(index),
@@ -69,8 +65,7 @@ impl Marked {
             }
             let is_measurable = is(Kind::Label) || fill || instruction && is_whole(source.text_of(index));
             measurable = is_measurable.then_some(index);
-            let needless = describes || matches!(statement.kind, Kind::Inline(_)) || slot && leader.is_some();
-            if !needless {
+            if !describes && !matches!(statement.kind, Kind::Inline(_)) {
                 text.extend([source.text_of(index), "\n"]);
             }
         }

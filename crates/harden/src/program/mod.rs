@@ -24,7 +24,7 @@ pub(crate) use instruction::{Flow, Inst, Thunk};
 pub(crate) use liveness::{Liveness, liveness};
 pub(crate) use probe::Address;
 pub(crate) use references::{Pin, past_prefixes};
-pub(crate) use slots::{SLOT_FILL, SLOT_MARK, SLOT_SIZE};
+pub(crate) use slots::{SLOT_FILL, SLOT_SIZE, SLOTS_MARK};
 
 use crate::compact::Interned;
 use crate::text::{Emission, Kind, Source};

@@ -4,8 +4,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::piece;
 use super::probe::{Address, Probe};
-use super::slots::starts_slot;
+use super::slots::{self, SLOT_SIZE};
 use crate::compact::Position;
 use crate::text::{Emission, Kind, Section, Source, Token, tokens};
 
@@ -111,6 +112,7 @@ impl<'a> References<'a> {
             slots: Vec::new(),
         };
         (0..source.statements.len()).for_each(|statement| references.read(statement));
+        references.find_slots();
         references
     }
 
@@ -120,11 +122,7 @@ impl<'a> References<'a> {
 
     /// How the label that a statement defines is used.
     pub fn of(&self, label: usize) -> Uses {
-        let name = self.source.words(label).0;
-        if starts_slot(name) {
-            return Uses { taken: true, ..Uses::default() };
-        }
-        let Some((number, _, symbol)) = self.probe.symbols.get_full(name) else {
+        let Some((number, _, symbol)) = self.probe.symbols.get_full(self.source.words(label).0) else {
             return self.by_number.get(&label).copied().unwrap_or_default();
         };
         let mut uses = self.by_symbol[number];
@@ -160,14 +158,22 @@ impl<'a> References<'a> {
         }
     }
 
+    /// A computed jump may lead to each.
+    fn find_slots(&mut self) {
+        for (number, (name, symbol)) in self.probe.symbols.iter().enumerate() {
+            let (Some(count), (section, start)) = (slots::counted_by(name), symbol.at) else { continue };
+            let end = piece(self.probe, section).map_or(0, |piece| piece.bytes.len() as u64);
+            self.by_symbol[number].taken = true;
+            for offset in (0..count).map(|slot| start + slot * SLOT_SIZE).take_while(|&offset| offset < end) {
+                self.by_address.entry((section, offset)).or_default().taken = true;
+                self.slots.push((section, offset));
+            }
+        }
+    }
+
     fn read(&mut self, statement: usize) {
         let source = self.source;
         let (word, operands) = source.words(statement);
-        let is_slot = source.statements[statement].kind == Kind::Label && starts_slot(word);
-        if let Some(address) = self.address(statement).filter(|_| is_slot) {
-            self.by_address.entry(address).or_default().taken = true;
-            self.slots.push(address);
-        }
         let uses = match (source.statements[statement].kind, source.contexts[statement].section) {
             (Kind::Label | Kind::Inline(_), _) | (_, Section::Debug | Section::Properties) => return,
             (Kind::Instruction, _) => {

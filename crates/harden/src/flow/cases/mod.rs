@@ -31,7 +31,7 @@ use super::graph::Graph;
 use super::mobility::left_alone;
 use crate::Error;
 use crate::edit::Edits;
-use crate::program::{Flow, Program, SLOT_FILL, SLOT_MARK, SLOT_SIZE};
+use crate::program::{Flow, Program, SLOT_FILL, SLOT_SIZE, SLOTS_MARK};
 use crate::spelling::att_name;
 use plan::{Plan, Planner, Restore, Slots};
 use site::Site;
@@ -112,14 +112,14 @@ fn write_slots(
 ) -> String {
     let first = otherwise.map_or_else(|| "ud2".to_owned(), |otherwise| format!("jmp {otherwise}"));
     let fill = format!("\n{SLOT_FILL}");
-    let mut slots = format!("{fill}\n{label}:\n{prefix}{SLOT_MARK}0:\n{first}");
+    let mut slots = format!("{fill}\n{label}:\n{prefix}{SLOTS_MARK}{}:\n{first}", 1 + table.entries.len());
     for (index, &(case, _)) in table.entries.iter().enumerate() {
         let restoring = match restore {
             Restore::Nothing => String::new(),
             Restore::Index(register) => format!("mov ${index}, {}\n", att_name(register)),
             Restore::Entry(register) => format!("lea {case}(%rip), {}\n", att_name(register)),
         };
-        slots += &format!("{fill}\n{prefix}{SLOT_MARK}{}:\n{restoring}jmp {case}", index + 1);
+        slots += &format!("{fill}\n{restoring}jmp {case}");
     }
     format!("{slots}{fill}\nint3{fill}")
 }
