@@ -121,7 +121,7 @@ fn scaling(targets: &mut Targets, dir: &Path) {
             fs::write(&path, generate(size)).unwrap();
             path.display().to_string()
         });
-        for policy in ["seses", "strict"] {
+        for policy in POLICIES {
             let harden = |source: &String| {
                 seconds_and_megabytes(&[
                     SPECTAX,

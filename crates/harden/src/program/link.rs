@@ -2,7 +2,7 @@
 
 use super::probe::{Address, Probe};
 use super::references::References;
-use super::{Flow, Inst, piece};
+use super::{Flow, Inst};
 use crate::Error;
 use crate::text::{Emission, Source};
 
@@ -25,7 +25,7 @@ pub(super) fn inst_at(
     if inst.address() == address {
         return Some(index);
     }
-    let piece = piece(probe, address.0)?;
+    let piece = probe.piece(address.0)?;
     let from = piece.marks.partition_point(|&(offset, _)| offset < address.1);
     let mut between =
         piece.marks[from..].iter().take_while(|&&(offset, _)| offset < inst.code.ip()).peekable();
@@ -38,7 +38,7 @@ pub(super) fn inst_at(
 
 /// The place that a direct branch names, if that is in this file.
 fn destination(probe: &Probe, inst: &Inst) -> Option<Address> {
-    let (code, piece) = (&inst.code, piece(probe, inst.section()).filter(|_| inst.stays_in_file)?);
+    let (code, piece) = (&inst.code, probe.piece(inst.section()).filter(|_| inst.stays_in_file)?);
     let Some(field) = piece.relocations_in(code.ip(), code.next_ip()).last() else {
         return Some((inst.section(), code.near_branch_target()));
     };

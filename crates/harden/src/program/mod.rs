@@ -222,13 +222,12 @@ impl<'a> Program<'a> {
 
     /// The bytes of an instruction.
     pub fn bytes(&self, inst: &Inst) -> &[u8] {
-        piece(&self.probe, inst.section())
-            .map_or(&[], |piece| piece.slice(inst.code.ip(), inst.code.next_ip()))
+        self.probe.piece(inst.section()).map_or(&[], |piece| piece.slice(inst.code.ip(), inst.code.next_ip()))
     }
 
     /// The bytes of a statement that holds part of `inst`, and their offset. None if the linker adds to them.
     pub fn fixed_bytes(&self, inst: &Inst, statement: usize) -> Option<(u64, &[u8])> {
-        let piece = piece(&self.probe, inst.section())?;
+        let piece = self.probe.piece(inst.section())?;
         let position = piece.marks.partition_point(|&(offset, _)| offset <= inst.code.ip()) - 1;
         let (start, end) = (piece.marks[position].0, piece.end_of(position));
         (piece.marks[position].1 == statement && piece.relocations_in(start, end).is_empty())
@@ -243,8 +242,4 @@ impl<'a> Program<'a> {
     pub fn refuse(&self, index: usize, reason: impl Into<String>) -> Error {
         self.source.refuse(self.insts[index].last(), reason)
     }
-}
-
-fn piece(probe: &Probe, section: usize) -> Option<&Piece> {
-    probe.pieces.get(probe.pieces.binary_search_by_key(&section, |piece| piece.index).ok()?)
 }

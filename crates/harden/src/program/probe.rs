@@ -8,7 +8,7 @@ use object::{
     SectionKind, SymbolKind, elf,
 };
 
-use super::markers::{self, Marked};
+use super::markers::{self, Marked, Marker};
 use crate::text::{Kind, Source};
 use crate::{Assembler, Error};
 
@@ -107,18 +107,13 @@ impl Probe {
         };
         let mut probe = Self { pieces: wanted.map(piece).collect(), symbols: IndexMap::default() };
 
+        let mut found = vec![Vec::new(); probe.pieces.len()];
         for symbol in file.symbols() {
-            let position = symbol
-                .section_index()
-                .and_then(|index| probe.pieces.binary_search_by_key(&index.0, |piece| piece.index).ok());
-            let Some((piece, name)) =
-                position.map(|position| &mut probe.pieces[position]).zip(symbol.name_bytes().ok())
-            else {
-                continue;
-            };
-            let name = encoding_rs::mem::decode_latin1(name);
-            if let Some(statement) = markers::statement_of(&name) {
-                piece.marks.push((symbol.address(), statement));
+            let position = symbol.section_index().and_then(|index| probe.position_of(index.0));
+            let Some((position, name)) = position.zip(symbol.name_bytes().ok()) else { continue };
+            let (piece, name) = (&probe.pieces[position], encoding_rs::mem::decode_latin1(name));
+            if let Some(marker) = Marker::named(&name, symbol.address()) {
+                found[position].push(marker);
             } else if piece.executable && symbol.kind() != SymbolKind::Section {
                 let kind = if symbol.elf_symbol().st_type() == elf::STT_NOTYPE {
                     SymbolKind::Unknown
@@ -135,17 +130,25 @@ impl Probe {
             let Some(&Symbol { at: (section, offset), .. }) = probe.symbols.get(source.words(label).0) else {
                 continue;
             };
-            if let Ok(position) = probe.pieces.binary_search_by_key(&section, |piece| piece.index) {
-                probe.pieces[position].marks.push((offset, label));
+            if let Some(position) = probe.position_of(section) {
+                found[position].push(Marker::at(label, offset));
             }
         }
-        for piece in &mut probe.pieces {
-            piece.marks.sort_unstable();
+        for (piece, found) in probe.pieces.iter_mut().zip(found) {
+            piece.marks = markers::in_order(found);
             piece.marks = followers.among(source, piece).map_err(|statement| {
                 source.refuse(statement, "the statements from here on are not one instruction each")
             })?;
         }
         Ok(probe)
+    }
+
+    fn position_of(&self, section: usize) -> Option<usize> {
+        self.pieces.binary_search_by_key(&section, |piece| piece.index).ok()
+    }
+
+    pub fn piece(&self, section: usize) -> Option<&Piece> {
+        Some(&self.pieces[self.position_of(section)?])
     }
 }
 

@@ -4,7 +4,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::piece;
 use super::probe::{Address, Probe};
 use super::slots::{self, SLOT_SIZE};
 use crate::compact::Position;
@@ -162,7 +161,7 @@ impl<'a> References<'a> {
     fn find_slots(&mut self) {
         for (number, (name, symbol)) in self.probe.symbols.iter().enumerate() {
             let (Some(count), (section, start)) = (slots::counted_by(name), symbol.at) else { continue };
-            let end = piece(self.probe, section).map_or(0, |piece| piece.bytes.len() as u64);
+            let end = self.probe.piece(section).map_or(0, |piece| piece.bytes.len() as u64);
             self.by_symbol[number].taken = true;
             for offset in (0..count).map(|slot| start + slot * SLOT_SIZE).take_while(|&offset| offset < end) {
                 self.by_address.entry((section, offset)).or_default().taken = true;

@@ -8,10 +8,8 @@ use super::OWN_LABEL;
 pub(crate) const SLOTS_MARK: &str = ".slots";
 /// The bytes from one slot to the next. The last stays empty, so that no jump ends where assemblers would pad it.
 pub(crate) const SLOT_SIZE: u64 = 16;
-/// The statement that fills the rest of a slot,
+/// The statement that fills the rest of a slot.
 pub(crate) const SLOT_FILL: &str = ".balign 16, 0xcc";
-/// and the byte that it does so with.
-pub(super) const FILLER: u8 = 0xcc;
 
 /// The number of slots that a label starts, if it starts any.
 pub(super) fn counted_by(label: &str) -> Option<u64> {
