@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
 use crate::kernel::Kernel;
-use crate::machine::{GUARD, RESTART, START_GUARD, Simulated};
+use crate::machine::{CUT_OFF, GUARD, RESTART, START_GUARD, Simulated};
 use crate::support::{Ran, Sandbox};
 
 /// Names the machine's folder.
@@ -39,12 +39,11 @@ impl Lab {
         let (own, folder) = (own.display(), machine.0.display());
         let ssh = format!(
             "export {VARIABLE}='{folder}'\nfor line; do :; done\n\
-             reachable() {{ [ ! -e '{folder}/cut-off' ] || {{ read -r rate < '{folder}/rate' && \
-             [ \"$rate\" != \"$(cat '{folder}/cut-off')\" ]; }} || exit 255; }}\nreachable\ncase $line in\n\
+             case $line in\n\
              lab) echo >> '{folder}/lookups' ;;\n\
              sudo*) exit 1 ;;\n\
              tar*) exec sh -c \"$line --exclude='*/spectax'\" ;;\n\
-             *agent) [ -d \"$(dirname \"$line\")\" ] || exit 127; echo $$ > '{folder}/agent'; reachable; exec '{own}' agent ;;\n\
+             *agent) [ -d \"$(dirname \"$line\")\" ] || exit 127; echo $$ > '{folder}/agent'; exec '{own}' agent ;;\n\
              *) exec sh -c \"$line\" ;;\nesac"
         );
         sandbox.script("bin/ssh", &ssh);
@@ -101,7 +100,7 @@ impl Lab {
 
     /// Lets nobody log in for as long as the machine runs at that rate.
     pub fn cut_off_at(&self, rate: u32) {
-        self.sandbox.write("machine/cut-off", format!("{rate} ops/s\n"));
+        fs::write(self.machine.0.join(CUT_OFF), rate.to_string()).unwrap();
     }
 
     /// The kernel, at each run of the workload.

@@ -19,6 +19,8 @@ pub const RESTART: &str = "restart";
 pub const START_GUARD: &str = "start-guard";
 /// Is there while the guard is installed.
 pub const GUARD: &str = "guard";
+/// Holds the rate at which nobody can log in.
+pub const CUT_OFF: &str = "cut-off";
 
 #[derive(Clone)]
 pub struct Simulated(pub PathBuf);
@@ -64,7 +66,12 @@ impl Platform for Simulated {
     }
 
     fn booted(&self) -> Booted {
-        Booted { id: self.boot_id(), ..Booted::default() }
+        // A login from just before a boot outlives it here, so this is where one is cut off.
+        let kernel = self.kernel();
+        if fs::read_to_string(self.0.join(CUT_OFF)).is_ok_and(|rate| rate == kernel.rate().to_string()) {
+            std::process::exit(255);
+        }
+        Booted { id: kernel.boots.to_string(), ..Booted::default() }
     }
 
     fn counters(&self) -> Conditions {
