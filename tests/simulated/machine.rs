@@ -36,10 +36,14 @@ impl Simulated {
         let mut kernel = before.clone();
         let outcome = act(&mut kernel);
         if kernel != before {
-            // The guard may be killed at any moment.
-            fs::write(self.0.join("new"), serde_json::to_vec(&kernel).unwrap()).unwrap();
-            fs::write(self.0.join("rate"), format!("{} ops/s\n", kernel.rate())).unwrap();
-            fs::rename(self.0.join("new"), self.0.join("kernel")).unwrap();
+            // The guard may be killed at any moment, and workloads read without the lock.
+            for (name, text) in [
+                ("rate", format!("{} ops/s\n", kernel.rate())),
+                ("kernel", serde_json::to_string(&kernel).unwrap()),
+            ] {
+                fs::write(self.0.join("new"), text).unwrap();
+                fs::rename(self.0.join("new"), self.0.join(name)).unwrap();
+            }
         }
         outcome
     }
@@ -66,7 +70,7 @@ impl Platform for Simulated {
     }
 
     fn booted(&self) -> Booted {
-        // A login from just before a boot outlives it here, so this is where one is cut off.
+        // Every login asks this first.
         let kernel = self.kernel();
         if fs::read_to_string(self.0.join(CUT_OFF)).is_ok_and(|rate| rate == kernel.rate().to_string()) {
             std::process::exit(255);
