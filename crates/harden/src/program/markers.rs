@@ -6,13 +6,8 @@
 
 use std::fmt::Write;
 
-use iced_x86::{Decoder, DecoderOptions, Mnemonic};
-
-use super::past_prefixes;
-use super::probe::Piece;
-use super::slots::{SLOT_FILL, SLOT_SIZE};
-use crate::compact::Position;
-use crate::text::{Emission, Kind, Section, Source};
+use super::followers::Followers;
+use crate::text::{Kind, Section, Source};
 
 const MARKER: &str = ".Lspectax.at";
 /// This one stands where the text may leave a section, and so shows where the statement before it ends.
@@ -24,9 +19,6 @@ pub(super) struct Marked {
     /// The statements of the labels that stand for their own markers.
     pub labels: Vec<usize>,
 }
-
-/// For each statement, the one that directly follows it unmarked.
-pub(super) struct Followers(Vec<Option<Position>>);
 
 /// Where a marker went.
 #[derive(Clone, Copy)]
@@ -62,70 +54,32 @@ pub(super) fn in_order(mut markers: Vec<Marker>) -> Vec<(u64, usize)> {
     marks.into_iter().map(|(offset, _, statement)| (offset, statement)).collect()
 }
 
-/// What is known of a marked statement's size.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Size {
-    /// It has no bytes, or fills a slot.
-    Known,
-    /// It is one whole instruction.
-    Decoded,
-    /// That is a jump or a return. Once it is decoded as one, no statement before it can have been miscounted.
-    Confirmed,
-    /// It is padding, and so may take in more padding.
-    Padding,
-    Unknown,
-}
-
-impl Size {
-    fn of(source: &Source, statement: usize) -> Self {
-        let (context, text) = (source.contexts[statement], source.text_of(statement));
-        match source.emission(statement) {
-            _ if context.section != Section::Code || context.narrow => Self::Unknown,
-            None => Self::Known,
-            Some(Emission::Padding) if text == SLOT_FILL => Self::Known,
-            Some(Emission::Padding) => Self::Padding,
-            Some(Emission::Data | Emission::Text) => Self::Unknown,
-            Some(Emission::Mnemonic) => match past_prefixes(text) {
-                ("jmp" | "jmpq" | "ret" | "retq", _) => Self::Confirmed,
-                // Without operands it may be a prefix, and some x87 mnemonics stand for two instructions.
-                (mnemonic, operands) if operands.is_empty() || mnemonic.starts_with(['f', 'F']) => {
-                    Self::Unknown
-                }
-                _ => Self::Decoded,
-            },
-        }
-    }
-}
-
 impl Marked {
     pub fn copy_of(source: &Source) -> Self {
         let (mut text, mut labels) = (String::with_capacity(source.text.len()), Vec::new());
-        let mut followers = vec![None; source.statements.len()];
+        let mut followers = Followers::new(source);
         // The last marked statement, unless the text may have left its section since.
-        let mut last: Option<(usize, Size)> = None;
+        let mut last: Option<usize> = None;
         for (index, (statement, context)) in source.statements.iter().zip(&source.contexts).enumerate() {
             let (word, emits) = (source.words(index).0, source.emission(index).is_some());
+            let directive = if statement.kind == Kind::Directive { word } else { "" };
             let ends_function = matches!(word, ".size" | ".cfi_endproc");
             let marks = match context.section {
+                // These are rare ways out of a section.
+                _ if matches!(directive, ".struct" | ".offset" | ".sect") => false,
                 Section::Code => statement.kind == Kind::Label || ends_function || emits,
                 Section::Properties => emits,
                 Section::Debug if emits => continue,
                 _ => false,
             };
-            let directive = if statement.kind == Kind::Directive { word } else { "" };
             if marks {
-                let own = Size::of(source, index);
-                match (last, statement.kind) {
-                    // A compiler's label marks its own place.
-                    (_, Kind::Label) if word.starts_with(".L") => labels.push(index),
-                    (Some((leader, Size::Known | Size::Confirmed)), _)
-                    | (Some((leader, Size::Decoded)), Kind::Instruction) => {
-                        followers[leader] = Some(index.into())
-                    }
-                    (Some((_, Size::Padding)), _) if own == Size::Padding => {}
-                    _ => _ = writeln!(text, "{MARKER}{index}:"),
+                let leader = last.replace(index);
+                // A compiler's label marks its own place.
+                if statement.kind == Kind::Label && source.text_of(index).starts_with(".L") {
+                    labels.push(index);
+                } else if !leader.is_some_and(|leader| followers.add(source, leader, index)) {
+                    _ = writeln!(text, "{MARKER}{index}:");
                 }
-                last = Some((index, own));
             }
             if matches!(directive, ".loc" | ".file") || directive.starts_with(".cfi_") {
                 continue;
@@ -141,42 +95,7 @@ impl Marked {
         if last.is_some() {
             _ = writeln!(text, "{END}{}:", source.statements.len());
         }
-        Self { text, followers: Followers(followers), labels }
-    }
-}
-
-impl Followers {
-    /// The marks of a piece, with those of the unmarked statements among them. Fails with a marked statement if the
-    /// bytes from there on are not what the statements make.
-    pub fn among(&self, source: &Source, piece: &Piece) -> Result<Vec<(u64, usize)>, usize> {
-        let mut marks = Vec::new();
-        for (position, &(mut offset, first)) in piece.marks.iter().enumerate() {
-            let (mut statement, end) = (first, piece.end_of(position));
-            marks.push((offset, statement));
-            while let Some(next) = self.0[statement].map(Position::get) {
-                let is_instruction =
-                    |statement: usize| source.statements[statement].kind == Kind::Instruction;
-                let mut fits = true;
-                if is_instruction(statement) {
-                    let code =
-                        Decoder::with_ip(64, piece.slice(offset, end), offset, DecoderOptions::NONE).decode();
-                    // An instruction that cannot be decoded is reported later, as itself.
-                    if code.is_invalid() {
-                        break;
-                    }
-                    offset = code.next_ip();
-                    fits = is_instruction(next) || matches!(code.mnemonic(), Mnemonic::Jmp | Mnemonic::Ret);
-                } else if source.text_of(statement) == SLOT_FILL {
-                    offset = offset.next_multiple_of(SLOT_SIZE);
-                }
-                if !fits || offset + u64::from(is_instruction(next)) > end {
-                    return Err(first);
-                }
-                statement = next;
-                marks.push((offset, statement));
-            }
-        }
-        Ok(marks)
+        Self { text, followers, labels }
     }
 }
 
@@ -185,15 +104,19 @@ mod tests {
     use proptest::collection::vec;
     use proptest::sample::select;
 
+    use iced_x86::Mnemonic;
+
     use super::*;
     use crate::Assembler;
-    use crate::program::Program;
+    use crate::program::{Program, SLOT_FILL};
 
     /// `@` stands for the number of the line.
     #[rustfmt::skip]
     const LINES: &[&str] = &[
         "mov $@, %eax", "mov $@, %eax", "mov $@, %eax", "ret", "jmp f", "leave", "f@:", ".L@:", "9:", ".size f, 1",
-        ".p2align 3", ".p2align 4,,10", SLOT_FILL, ".globl f", ".set a@, 1", ".subsection 1", ".text 2", ".text",
+        ".p2align 3", ".p2align 4,,10", ".p2align 5, 0x90", ".p2align 4,,010", ".p2align 4,,0", ".p2align 7", ".nops 3",
+        r#"".L\\@":"#, ".struct 0; .Ls@:; .text; .text 1",
+        SLOT_FILL, ".globl f", ".set a@, 1", ".subsection 1", ".text 2", ".text",
         ".previous", ".section .text.other, \"ax\"", ".pushsection .rodata; .byte 1; .popsection",
     ];
 

@@ -3,6 +3,7 @@
 mod convention;
 mod decode;
 pub(crate) mod effects;
+mod followers;
 mod functions;
 mod instruction;
 mod link;

@@ -1,5 +1,8 @@
 //! Assembles a copy of the text with a marker on each statement, and reads back where everything went.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use object::read::elf::ElfFile64;
@@ -126,9 +129,17 @@ impl Probe {
                 );
             }
         }
+        let names = LazyCell::new(|| {
+            HashSet::<_>::from_iter(file.symbols().filter_map(|symbol| symbol.name_bytes().ok()))
+        });
         for label in labels {
-            let Some(&Symbol { at: (section, offset), .. }) = probe.symbols.get(source.words(label).0) else {
-                continue;
+            let name = source.words(label).0;
+            let Some(&Symbol { at: (section, offset), .. }) = probe.symbols.get(name) else {
+                if names.contains(&*encoding_rs::mem::encode_latin1_lossy(name)) {
+                    continue;
+                }
+                return Err(source
+                    .refuse(label, "the assembler drops this label, so the code after it cannot be found"));
             };
             if let Some(position) = probe.position_of(section) {
                 found[position].push(Marker::at(label, offset));
