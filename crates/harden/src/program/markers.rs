@@ -101,10 +101,9 @@ impl Marked {
 
 #[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
 mod tests {
+    use iced_x86::Mnemonic;
     use proptest::collection::vec;
     use proptest::sample::select;
-
-    use iced_x86::Mnemonic;
 
     use super::*;
     use crate::Assembler;
