@@ -31,7 +31,7 @@ impl Lists {
         self.starts.len() - 1
     }
 
-    pub fn of(&self, key: usize) -> impl ExactSizeIterator<Item = usize> + Clone {
+    pub fn of(&self, key: usize) -> impl ExactSizeIterator<Item = usize> {
         self.items[self.starts[key].get()..self.starts[key + 1].get()].iter().map(|item| item.get())
     }
 }

@@ -157,7 +157,8 @@ impl<'a> Shape<'a> {
         let predecessors = Lists::new(self.nodes(), ends.map(|(from, to)| (to, from)));
         let entries = (0..count).filter(|&block| self.first(block).entry);
         let order = loops::reverse_postorder(&successors, entries.chain(0..self.nodes()));
-        let depth = loops::depths(&order, &predecessors);
+        let rank = loops::ranks(&order);
+        let depth = loops::depths(&order, &rank, &predecessors);
         let leaves = |&block: &usize| match self.last(block) {
             Inst { flow: Flow::Jump | Flow::Conditional, falls, .. } => {
                 successors.of(block).len() < 1 + usize::from(*falls)
@@ -180,8 +181,6 @@ impl<'a> Shape<'a> {
                 Some(_) => 1.0 - FALLS,
             }
         };
-        let mut rank = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
         arcs.sort_by_key(|arc| rank[arc.from.get()]);
         for own in arcs.chunk_by_mut(|a, b| a.from == b.from) {
             let from = own[0].from.get();

@@ -20,11 +20,16 @@ pub(super) fn reverse_postorder(successors: &Lists, roots: impl Iterator<Item = 
     order
 }
 
-/// The number of loops around each node. Inner loops are found first and folded into their heads, so that no
-/// node is walked twice.
-pub(super) fn depths(order: &[usize], predecessors: &Lists) -> Vec<u32> {
+/// For each node, its place in `order`.
+pub(super) fn ranks(order: &[usize]) -> Vec<usize> {
     let mut rank = vec![0; order.len()];
     order.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
+    rank
+}
+
+/// The number of loops around each node. Inner loops are found first and folded into their heads, so that no
+/// node is walked twice.
+pub(super) fn depths(order: &[usize], rank: &[usize], predecessors: &Lists) -> Vec<u32> {
     let (mut folded, mut head_of) = (Vec::from_iter(0..order.len()), vec![None::<Position>; order.len()]);
     let mut is_head = vec![false; order.len()];
     for &head in order.iter().rev() {
@@ -71,7 +76,7 @@ mod tests {
         let predecessors = Lists::new(6, arcs.into_iter().map(|(from, to)| (to, from)));
         let order = reverse_postorder(&successors, 0..6);
         assert_eq!(order, [0, 5, 1, 2, 3, 4]);
-        assert_eq!(depths(&order, &predecessors), [0, 1, 2, 1, 0, 1]);
+        assert_eq!(depths(&order, &ranks(&order), &predecessors), [0, 1, 2, 1, 0, 1]);
         assert_eq!(reaching(vec![4], &predecessors), [true, true, true, true, true, false]);
     }
 }

@@ -38,7 +38,10 @@ pub(super) fn inst_at(
 
 /// The place that a direct branch names, if that is in this file.
 fn destination(probe: &Probe, inst: &Inst) -> Option<Address> {
-    let (code, piece) = (&inst.code, probe.piece(inst.section()).filter(|_| inst.stays_in_file)?);
+    if !inst.stays_in_file {
+        return None;
+    }
+    let (code, piece) = (&inst.code, probe.piece(inst.section())?);
     let Some(field) = piece.relocations_in(code.ip(), code.next_ip()).last() else {
         return Some((inst.section(), code.near_branch_target()));
     };

@@ -61,15 +61,13 @@ impl Marked {
         // The last marked statement, unless the text may have left its section since.
         let mut last: Option<usize> = None;
         for (index, (statement, context)) in source.statements.iter().zip(&source.contexts).enumerate() {
-            let (word, emits) = (source.words(index).0, source.emission(index).is_some());
+            let (word, emits) = (source.words(index).0, || source.emission(index).is_some());
             let directive = if statement.kind == Kind::Directive { word } else { "" };
             let ends_function = matches!(word, ".size" | ".cfi_endproc");
             let marks = match context.section {
-                // These are rare ways out of a section.
-                _ if matches!(directive, ".struct" | ".offset" | ".sect") => false,
-                Section::Code => statement.kind == Kind::Label || ends_function || emits,
-                Section::Properties => emits,
-                Section::Debug if emits => continue,
+                Section::Code => statement.kind == Kind::Label || ends_function || emits(),
+                Section::Properties => emits(),
+                Section::Debug if emits() => continue,
                 _ => false,
             };
             if marks {

@@ -135,4 +135,5 @@ const SILENT: &[&str] = &[
     ".globl", ".global", ".local", ".weak", ".weakref", ".hidden", ".internal", ".protected", ".extern", ".type", ".size",
     ".set", ".equ", ".equiv", ".eqv", ".comm", ".lcomm", ".largecomm", ".symver", ".ident", ".reloc", ".arch",
     ".intel_syntax", ".att_syntax", ".code16", ".code16gcc", ".code32", ".code64", ".addrsig", ".addrsig_sym", ".linefile",
+    ".sect", ".struct", ".offset",
 ];
