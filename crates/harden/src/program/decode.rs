@@ -10,7 +10,7 @@ use object::SymbolKind;
 
 use super::instruction::{Flow, Inst};
 use super::probe::{Address, Piece, Probe, Symbol};
-use super::references::References;
+use super::references::{References, past_prefixes};
 use crate::Error;
 use crate::text::{Emission, Kind, Source};
 
@@ -146,6 +146,9 @@ impl Sweep<'_> {
                 return Err("its bytes are no instruction that spectax knows");
             }
             let (offset, first) = piece.marks[position];
+            if self.is_narrow_branch(&code, first) {
+                return Err("it is a 16-bit branch, whose length differs between AMD's CPUs and Intel's");
+            }
             let mut spelled = self.emission(position) != Some(Emission::Mnemonic);
             while piece.end_of(position) < code.next_ip() {
                 position += 1;
@@ -170,6 +173,16 @@ impl Sweep<'_> {
                 return Ok((insts, position + 1));
             }
         }
+    }
+
+    /// The assembler writes such a branch as AMD's CPUs read it, so the decoder would take in the bytes after it.
+    fn is_narrow_branch(&self, code: &Instruction, statement: usize) -> bool {
+        let for_amd =
+            || Decoder::new(64, self.piece.slice(code.ip(), code.next_ip()), DecoderOptions::AMD).decode();
+        (code.is_jmp_near() || code.is_call_near() || code.is_jcc_near())
+            && for_amd().len() != code.len()
+            && self.source.statements[statement].kind == Kind::Instruction
+            && !past_prefixes(self.source.text_of(statement)).1.is_empty()
     }
 
     /// Decodes a whole run of numbers. Gives its last instruction, and the position after the run.
