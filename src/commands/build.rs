@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::env;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,6 +11,7 @@ use harden::wrapper::log::{self, Entry};
 use harden::wrapper::{self, Scripts};
 use mitigations::compiler::cxx_beside;
 use mitigations::policy::Policy;
+use verify::{Error, Problem};
 
 use super::harden::Wrapped;
 use crate::console::say;
@@ -89,20 +91,33 @@ fn warn_of_unhardened_code(entries: &[Entry], policy: &Policy) {
     }
 }
 
-/// The functions of `file` that do not meet `policy`. A file that cannot be checked has none: `configure`, for one, removes
-/// most of what it links, and an experiment has nothing to meet.
+/// The functions of `file` that do not meet `policy`. Warns if the file could not be checked, unless nothing depends on that.
 fn unhardened_functions(file: &Path, policy: &Policy) -> BTreeSet<String> {
-    let report = verify::check(
-        file,
-        policy,
-        &verify::Options { detail: Some(MOST_FINDINGS), ..verify::Options::default() },
-    );
-    report.into_iter().flat_map(|report| report.findings).map(|finding| finding.symbol).collect()
+    let options = verify::Options { detail: Some(MOST_FINDINGS), ..verify::Options::default() };
+    match verify::check(file, policy, &options) {
+        Ok(report) => return report.findings.into_iter().map(|finding| finding.symbol).collect(),
+        Err(Error::Experiment(_)) => {}
+        // Tests of the toolchain link to /dev/null, or remove what they have linked.
+        Err(Error::File { problem: Problem::Unreadable(error), .. })
+            if error.kind() == ErrorKind::NotFound => {}
+        Err(Error::File {
+            problem: Problem::NotRegular | Problem::NoCode | Problem::EmptyArchive, ..
+        }) => {}
+        Err(error) => say(&format!(
+            "warning: {}. So it may hold code that is not hardened.",
+            readable_text(&error.to_string())
+        )),
+    }
+    BTreeSet::new()
 }
 
 /// A symbol's name, demangled, and with no character that could control a terminal.
 fn readable(symbol: &str) -> String {
-    verify::demangled(symbol).as_deref().unwrap_or(symbol).replace(char::is_control, "?")
+    readable_text(verify::demangled(symbol).as_deref().unwrap_or(symbol))
+}
+
+fn readable_text(text: &str) -> String {
+    text.replace(char::is_control, "?")
 }
 
 /// A path from the current folder, if it lies below that.

@@ -86,6 +86,17 @@ fn rust_that_cannot_be_hardened_is_named_or_refused() {
 }
 
 #[test]
+fn an_output_that_cannot_be_verified_is_named_unless_it_is_gone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", "int main(void) { return 0; }");
+    let build = |then| {
+        sandbox.spectax(&format!("build --policy strict -- sh -c 'cc main.c -o program; {then}'")).exits(0)
+    };
+    build("truncate -s 200 program").says("cannot verify").says("may hold code that is not hardened");
+    assert_eq!(build("rm program; cc main.c -o /dev/null").stderr, "");
+}
+
+#[test]
 fn a_prebuilt_archive_and_go_are_named() {
     let sandbox = Sandbox::new();
     sandbox.write("old.c", "long follow(long **place) { return **place; }");
