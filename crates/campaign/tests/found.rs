@@ -282,3 +282,28 @@ fn a_label_that_is_both_called_and_jumped_to_indirectly_is_fenced_under_mask() {
                 .data; .quad g";
     passes(&["mask", "mask+sls"], body);
 }
+
+#[test]
+fn a_label_with_its_own_unwind_entry_is_a_function() {
+    let body = "f: .cfi_startproc; call *pointer(%rip); ret; .cfi_endproc
+                g: .cfi_startproc; lea 1f(%rip), %rsi; jmp *%rsi; 1: xor %esi, %esi; ret; .cfi_endproc
+                .data; pointer: .quad g";
+    passes(&["retpoline+call-depth", "mask", "strict"], body);
+}
+
+#[test]
+fn a_callee_that_pops_its_argument_uncovers_the_return_address() {
+    let body = "f: lea (%rax,%rbx), %rax; push %rax; call g; pop %r12; jmp *%r12
+                .type g, @function; g: add 8(%rsp), %rbx; ret $8";
+    let clear = "f: call h; xor %r12d, %r12d; ret\nh:";
+    passes(&["lvi-cfi+retpoline", "return-thunk", "call-depth", "sls"], &body.replacen("f:", clear, 1));
+}
+
+#[test]
+fn an_inline_retpoline_for_a_call_changes_registers_as_any_call_does() {
+    let body = "f: mov pointer(%rip), %rdi; push %rdi; call *(%rsp); lea 8(%rsp), %rsp
+                lea total(%rip), %rsi; mov $0, %ecx; add %rdi, 1(%rsi,%rcx); xor %esi, %esi; ret
+                .type g, @function; g: mov $1, %edi; ret
+                .data; pointer: .quad g; total: .quad 0, 0";
+    passes(&["retpoline", "seses+retpoline"], body);
+}

@@ -50,6 +50,12 @@ fn first_by_clang(source: &Source, starts: impl Iterator<Item = StatementId>) ->
     end.map(|end| starts.filter(|&start| start < end).max().unwrap_or(StatementId::FIRST))
 }
 
+/// Whether a `.cfi_startproc` comes directly before `inst`, with no bytes between them.
+fn starts_unwind_entry(source: &Source, inst: &Inst) -> bool {
+    let mut lead = inst.first().earlier().rev().take_while(|&statement| source.emission(statement).is_none());
+    lead.any(|statement| source.is(statement, ".cfi_startproc"))
+}
+
 pub(super) fn assign(
     source: &Source,
     probe: &Probe,
@@ -122,6 +128,8 @@ pub(super) fn assign(
         });
         section = Some(inst.section());
         inst.set_function(function);
+        // Hand-written code often gives a function no `.type`, and shows that it is one only by its own unwind entry.
+        inst.entry |= inst.taken && !functions[function].compiled && starts_unwind_entry(source, inst);
         if inst.taken && !inst.entry {
             functions[function].taken.push(index);
         }

@@ -130,7 +130,8 @@ impl Follower<'_, '_> {
             let flow = code[index].flow();
             if self.graph.is_call(index) {
                 if self.graph.may_return(index) {
-                    self.put(index, Some(place).filter(|place| place.survives_calls()), sum, &mut pending);
+                    let later = place.shifted(Register::RSP, self.graph.popped_by_callee(index));
+                    self.put(index, place.survives_calls().then_some(later), sum, &mut pending);
                 }
                 for sum in self.through_callee(held, depth) {
                     self.put(index, Some(RESULT), sum, &mut pending);

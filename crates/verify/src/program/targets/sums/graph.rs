@@ -123,7 +123,9 @@ impl<'a> Graph<'a> {
         for index in code.transfers() {
             if idioms.has(index, Role::COMPUTED_JUMP) {
                 graph.add_jump(index);
-            } else if let Some(callee) = named_callee(&code[index]) {
+            } else if let Some(callee) =
+                named_callee(&code[index]).filter(|_| !idioms.has(index, Role::INNER_CALL))
+            {
                 let is_ordinary = |next: InstructionIndex| {
                     code.ways(next) == 0
                         && !code[next].is_padding()
@@ -252,17 +254,34 @@ impl<'a> Graph<'a> {
     pub fn is_call(&self, index: InstructionIndex) -> bool {
         let Context { code, idioms, .. } = self.context;
         code[index].flow().is_call()
-            && !idioms.has(index, Role::INNER_CALL)
+            && (!idioms.has(index, Role::INNER_CALL) || self.ends_inline_retpoline(index))
             && !code.target(index).is_some_and(|callee| idioms.has(callee, Role::DEPTH_THUNK))
+    }
+
+    /// Whether `index` is the last call in `jmp 2f; 1: push TARGET; ...; ret; 2: call 1b`, which stands for an indirect call.
+    pub fn ends_inline_retpoline(&self, index: InstructionIndex) -> bool {
+        let Context { code, idioms, .. } = self.context;
+        idioms.has(index, Role::INNER_CALL) && code.target(index).is_some_and(|body| body < index)
+    }
+
+    /// The bytes of arguments that the callee of the call at `index` takes off the stack, as with `ret $8`.
+    pub fn popped_by_callee(&mut self, index: InstructionIndex) -> i64 {
+        let Context { code, idioms, .. } = self.context;
+        let exits = self.callee(index).map_or(&[][..], |callee| self.exits(callee));
+        let returns = exits.iter().filter_map(|&exit| match code.target(exit) {
+            Some(thunk) if idioms.has(thunk, Role::THUNK) => {
+                code.transfers_in(thunk.up_to(code.end())).find(|&at| code[at].flow() == Flow::Return)
+            }
+            _ => (code[exit].flow() == Flow::Return).then_some(exit),
+        });
+        returns.map(|end| i64::from(code[end].stack_pointer_increment()) - 8).max().unwrap_or(0)
     }
 
     /// The function of this file that the direct call or jump at `index` leads to, unless that is a thunk.
     pub fn callee(&self, index: InstructionIndex) -> Option<InstructionIndex> {
-        self.interposable
-            .get(&index)
-            .copied()
-            .or(self.context.code.target(index))
-            .filter(|&callee| !self.context.idioms.has(callee, Role::THUNK))
+        self.interposable.get(&index).copied().or(self.context.code.target(index)).filter(|&callee| {
+            !self.context.idioms.has(callee, Role::THUNK) && !self.ends_inline_retpoline(index)
+        })
     }
 
     /// Whether the call at `index` may return. Otherwise the code after it belongs to some other path, where the registers
