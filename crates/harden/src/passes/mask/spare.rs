@@ -6,6 +6,8 @@
 
 use iced_x86::Register::{self, R8, R9, R10, R11, RCX, RDI, RSI};
 
+use mitigations::compiler::Family;
+
 use super::flow::ControlFlow;
 use crate::cfg::graph::BlockId;
 use crate::compact::Interned;
@@ -53,7 +55,7 @@ impl Spare {
                 before[index] = live | always;
             }
         }
-        preserved.iter_mut_enumerated().for_each(|(function, set)| *set |= at_return(flow, function));
+        preserved.iter_mut_enumerated().for_each(|(function, set)| *set |= reads.at_return[function]);
         let [before, after] = [before, after].map(Interned::from_iter);
         Self { before, after, preserved, others: liveness(program, NONE) }
     }
@@ -91,7 +93,7 @@ fn temporary(live: Locations, others: Locations, except: Locations) -> Option<Re
 ///
 /// Attributes such as `preserve_most` and `ms_abi` leave no trace in the assembly, except that the function saves more
 /// registers. So a register counts as scratch only if the function clobbers one that those conventions would preserve.
-fn at_return(flow: &ControlFlow, function: FunctionId) -> Locations {
+fn by_convention(flow: &ControlFlow, function: FunctionId) -> Locations {
     if !flow.is_conventional[function] {
         return TRACKED;
     }
@@ -103,8 +105,42 @@ fn at_return(flow: &ControlFlow, function: FunctionId) -> Locations {
     } else if clobbered.intersects(generals(&[RCX, RSI, RDI, R8, R9, R10])) {
         results | if conventions.takes_system_v_arguments[function] { NONE } else { vectors(6, 15) }
     } else {
-        TRACKED & !STATUS & !(clobbered & general(R11))
+        // GCC's only convention that preserves vector registers is that of Windows.
+        let is_by_gcc = flow.program.source.compiler() == Some(Family::Gcc);
+        let scratch_vectors =
+            if is_by_gcc && conventions.takes_system_v_arguments[function] { vectors(4, 15) } else { NONE };
+        TRACKED & !(STATUS | scratch_vectors | clobbered & general(R11))
     }
+}
+
+/// For each function, the tracked locations that may be needed when it returns.
+///
+/// A convention that preserves [`STATE`] matters only to callers in other files, directly or through functions that
+/// preserve it too. What the callers in this file need of it is in plain sight, and [`relied_on_by_callers`] finds that.
+fn at_returns(flow: &ControlFlow) -> PerFunction<Locations> {
+    let by_convention: PerFunction<_> =
+        flow.program.functions.keys().map(|function| by_convention(flow, function)).collect();
+    let mut needed: PerFunction<_> = by_convention.iter().map(|&set| set & !general(STATE)).collect();
+    let mut callees = flow.program.per_function(Vec::new());
+    direct_calls(flow).for_each(|(block, callee)| callees[flow.function(block)].push(callee));
+    let is_exposed = |&block: &BlockId| {
+        !flow.is_conventional[flow.function(block)]
+            || flow.first(block).entry && flow.graph.has_edge_from_outside(block)
+    };
+    let mut pending =
+        Vec::from_iter(flow.graph.blocks.keys().filter(is_exposed).map(|block| flow.function(block)));
+    while let Some(function) = pending.pop() {
+        if std::mem::replace(&mut needed[function], by_convention[function]) != by_convention[function] {
+            pending.extend(&callees[function]);
+        }
+    }
+    needed
+}
+
+/// Each block that ends in a call or a tail call of a function in this file, with that function.
+fn direct_calls<'a>(flow: &'a ControlFlow) -> impl Iterator<Item = (BlockId, FunctionId)> + 'a {
+    let leaving = flow.graph.blocks.keys().filter(|&block| flow.leaves(block));
+    leaving.filter_map(|block| Some((block, flow.program.insts[flow.last(block).target()?].function())))
 }
 
 /// For each function, the tracked registers that a caller in this file keeps a value in across the call. GCC does that
@@ -119,9 +155,8 @@ fn relied_on_by_callers(
         used[inst.function()] |= program.effects()[index].reads | program.effects()[index].writes;
     }
     let (mut callees, mut pending) = (program.per_function(Vec::new()), Vec::new());
-    for block in flow.graph.blocks.keys().filter(|&block| flow.leaves(block)) {
-        let Some(target) = flow.last(block).target() else { continue };
-        let (caller, callee) = (flow.function(block), program.insts[target].function());
+    for (block, callee) in direct_calls(flow) {
+        let caller = flow.function(block);
         callees[caller].push(callee);
         pending.push((callee, live_after(block) & used[caller] & !STATUS));
     }
@@ -141,13 +176,14 @@ struct Reads<'a> {
     flow: &'a ControlFlow<'a>,
     r10_has_value: PerInst<bool>,
     r11_has_value: PerInst<bool>,
+    at_return: PerFunction<Locations>,
 }
 
 impl<'a> Reads<'a> {
     fn new(flow: &'a ControlFlow<'a>) -> Self {
         let [r10_has_value, r11_has_value] =
             [R10, R11].map(|register| has_value(flow.program, register, |_| false));
-        Self { flow, r10_has_value, r11_has_value }
+        Self { flow, r10_has_value, r11_has_value, at_return: at_returns(flow) }
     }
 
     fn of(&self, index: InstId) -> Locations {
@@ -176,7 +212,7 @@ impl<'a> Reads<'a> {
         }
         let arguments =
             if last.flow == Flow::Return { NONE } else { self.arguments(flow.graph.blocks[block].last()) };
-        arguments | if last.flow.is_call() { NONE } else { at_return(flow, function) }
+        arguments | if last.flow.is_call() { NONE } else { self.at_return[function] }
     }
 
     /// The tracked registers that may hold arguments at a compiler's call or tail call.
