@@ -11,7 +11,7 @@
 //! - A return goes to the address on the stack if that can be read and is code, and else where the return stack predicts.
 //!   An indirect branch whose target is no code goes where it last went.
 //! - Code outside the files under test is the boundary, and is not run. It sees every register, and returns a secret in
-//!   `%rax`.
+//!   `%rax` and `%rdx`.
 //!
 //! The emulator sees only the paths that the program's inputs lead to. So it can miss a leak, and proves nothing.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]

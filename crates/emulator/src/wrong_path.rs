@@ -274,7 +274,9 @@ impl WrongPath<'_> {
         self.observe_all_registers()?;
         self.trace.got_a_secret = true;
         let registers = &mut self.registers.0;
-        registers.rax = number(&Vec::from_iter((0..8).map(|offset| self.secret.byte(offset))));
+        let word =
+            |start: u64| number(&Vec::from_iter((start..start + 8).map(|offset| self.secret.byte(offset))));
+        (registers.rax, registers.rdx) = (word(0), word(8));
         (registers.r10, registers.r11) = (0, 0);
         let flow = self.return_by(8)?;
         Ok(if self.machine.space.is_under_test(self.registers.0.rip) { flow } else { Flow::Stops })

@@ -31,6 +31,7 @@ impl fmt::Display for Step {
             Cause::Prediction => "guessed at",
             Cause::IndirectLabel => "reached indirectly at",
             Cause::UnknownCallee => "unknown code called at",
+            Cause::Result => "result of unknown code read at",
             Cause::StackChange => "stack moved at",
         };
         write!(f, "{what} ")?;

@@ -180,6 +180,8 @@ pub enum Cause {
     StackChange,
     /// A call returns from unknown code, perhaps on a mispredicted path.
     UnknownCallee,
+    /// This instruction reads a vector or x87 register that may hold a result of code that is not checked.
+    Result,
 }
 
 /// Whether a file meets one policy.

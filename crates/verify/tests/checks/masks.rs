@@ -281,9 +281,29 @@ fn vectors_are_masked_in_every_lane() {
 }
 
 #[test]
+fn every_result_of_unhardened_code_is_suspect() {
+    let call = "GIVE; call g@PLT; TAKE; or %r11,%rax";
+    let cases = [
+        ("mov %ecx,(%rdx); or %r11,%rdx", "unmasked-address"),
+        ("or %r11,%rdx; mov %ecx,(%rdx)", ""),
+        ("movq %xmm0,%rdx; mov %ecx,(%rdx); or %r11,%rdx; pxor %xmm0,%xmm0", "unmasked-address"),
+        ("movq %xmm1,%rdx; mov %ecx,(%rdx); or %r11,%rdx; pxor %xmm1,%xmm1", "unmasked-address"),
+        ("movq %xmm0,%rdx; or %r11,%rdx; mov %ecx,(%rdx); pxor %xmm0,%xmm0", ""),
+        ("or %r11,%rdx; movq %rcx,%xmm0; movq %xmm0,%rdx; mov %ecx,(%rdx)", ""),
+        ("or %r11,%rdx; vextractf128 $1,%ymm0,%xmm2; pxor %xmm0,%xmm0; vzeroupper", "unmasked-register"),
+        ("or %r11,%rdx; fld %st(0)", "unmasked-register"),
+    ];
+    cases.iter().for_each(|(after, rules)| expect_after_check(&[(&format!("{call}; {after}"), rules)]));
+    // The caller may have passed such a result on, unread.
+    expect(&[("TAKE; movq %xmm0,%rdx; mov %ecx,(%rdx); lfence; ret", "unmasked-address")]);
+}
+
+#[test]
 fn the_state_crosses_calls_and_returns() {
     expect_tight(
-        &format!("TAKE; CHECK; GIVE; call g@PLT; TAKE; or %r11,%rax; mov %ecx,(%rax); {MASKED}; END"),
+        &format!(
+            "TAKE; CHECK; GIVE; call g@PLT; TAKE; or %r11,%rax; or %r11,%rdx; mov %ecx,(%rax); {MASKED}; END"
+        ),
         &[("GIVE", "nop"), ("PLT; TAKE", "PLT"), ("or %r11,%rax", "nop"), ("GIVE", "mov (%rdi),%r9; GIVE")],
     );
     let closed = format!(

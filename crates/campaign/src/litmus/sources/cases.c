@@ -153,6 +153,8 @@ CASE(unhardened_argument) { return i < limit ? unhardened_identity(bytes[i]) + 1
 
 CASE(unhardened_result) { return i < limit ? TRANSMIT(unhardened_load(i)) : 0; }
 
+CASE(unhardened_wide_result) { return i < limit ? TRANSMIT((long)(unhardened_wide_load(i) >> 64)) : 0; }
+
 CASE(unhardened_between) {
     if (i >= limit) return 0;
     unhardened_identity(0);

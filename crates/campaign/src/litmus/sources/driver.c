@@ -8,6 +8,8 @@ long unhardened_identity(long value) { return value; }
 
 long unhardened_load(size_t i) { return bytes[i]; }
 
+__int128 unhardened_wide_load(size_t i) { return (__int128)bytes[i] << 64; }
+
 long unhardened_call(long (*function)(size_t), size_t i) { return function(i) + 1; }
 
 int main(int count, char **arguments) {

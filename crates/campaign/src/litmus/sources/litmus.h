@@ -54,4 +54,5 @@ HELPERS(library)
 /* These are in driver.c, which is never hardened. */
 long unhardened_identity(long value);
 long unhardened_load(size_t i);
+__int128 unhardened_wide_load(size_t i);
 long unhardened_call(long (*function)(size_t), size_t i);

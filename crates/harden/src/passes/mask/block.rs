@@ -1,6 +1,6 @@
 //! Plans the masks and fences of one block, given what may be suspect at its start.
 
-use iced_x86::{Mnemonic, Register};
+use iced_x86::Mnemonic;
 
 use super::code::Code;
 use super::dispatch::{Dispatch, Handover};
@@ -50,8 +50,8 @@ struct Walk<'a> {
     /// The registers that have been masked in this block, and not written since.
     masked: Locations,
     /// The last place so far where the flags are dead, so that a mask can go there.
-    gap: Option<InstId>,
-    written_since_gap: Locations,
+    mask_place: Option<InstId>,
+    written_since_mask_place: Locations,
 }
 
 impl Planner<'_> {
@@ -63,17 +63,15 @@ impl Planner<'_> {
             facts,
             code: Vec::new(),
             masked: NONE,
-            gap: None,
-            written_since_gap: NONE,
+            mask_place: None,
+            written_since_mask_place: NONE,
         };
         let update = walk.run();
         let (mut after, mut home_after) = (walk.facts, walk.home);
         let last = self.flow.last(block);
         if last.flow.is_call() {
             let returns = self.homes.callee(self.flow, block).returns;
-            // A function with the public convention may be unhardened, or end in a tail call to one that is.
-            let suspect = if returns == Home::Stack { general(Register::RAX) } else { NONE };
-            after = Facts { suspect, speculative: true, stack_is_stale: returns == Home::Register };
+            after = Facts::after_call(returns);
             home_after = if home == Home::Fences { home } else { returns };
         } else if matches!(last.flow, Flow::Conditional | Flow::IndirectJump) {
             after = Facts { speculative: true, stack_is_stale: home_after != Home::Stack, ..after };
@@ -83,71 +81,95 @@ impl Planner<'_> {
 }
 
 impl Walk<'_> {
+    /// Walks through the block. Returns the update for its conditional branch, if it ends in one.
     fn run(&mut self) -> Option<Update> {
-        let Planner { flow, spare, .. } = self.planner;
+        let Planner { flow, .. } = self.planner;
         let (program, insts) = (flow.program, flow.graph.blocks[self.block].insts.clone());
-        let (last, end) = (insts.end - 1, &program.insts[insts.end - 1]);
-        let situation =
-            (end.flow == Flow::Conditional && self.home != Home::Fences).then(|| self.situation());
+        let (last, ending) = (insts.end - 1, flow.last(self.block).flow);
+        let situation = (ending == Flow::Conditional && self.home != Home::Fences).then(|| self.situation());
         let comparison = insts.clone().rfind(|&index| program.effects()[index].writes.intersects(STATUS));
         // Nothing can go inside a thread-local storage sequence, so what its call needs goes before it.
         let exit = insts.clone().rfind(|&index| !program.insts[index].tls.attached).unwrap_or(last);
-        let start = if flow.first(self.block).entry {
-            program.past_preamble(insts.start)
-        } else {
-            insts.start + usize::from(flow.first(self.block).is(Mnemonic::Endbr64))
-        };
-        let runs_on = end.flow == Flow::Next;
-        let has_dead_flags = |index: InstId| {
-            let live = if index > last { spare.live_after(last) } else { spare.live_before(index) };
-            index >= start && !live.intersects(STATUS) && (index > last || !program.insts[index].tls.attached)
-        };
-        let last_gap = insts.start.through(last + usize::from(runs_on)).rfind(|&index| has_dead_flags(index));
+        // Code can go before each instruction, and also after the last one unless that is a branch.
+        let places = insts.start.through(last + usize::from(ending == Flow::Next));
+        let last_for_masks = places.clone().rfind(|&index| self.can_mask_before(index));
 
         let mut inputs_are_cheap = false;
-        for index in insts.start.through(last + usize::from(runs_on)) {
-            if has_dead_flags(index) {
-                (self.gap, self.written_since_gap) = (Some(index), NONE);
+        for index in places {
+            if self.can_mask_before(index) {
+                (self.mask_place, self.written_since_mask_place) = (Some(index), NONE);
             }
-            if Some(index) == last_gap {
+            if Some(index) == last_for_masks {
                 self.mask_early(index);
             }
-            let Some(inst) = program.insts.get(index).filter(|_| index <= last) else { break };
+            if index > last {
+                break;
+            }
+            let effects = &program.effects()[index];
+            self.facts.read_results(effects);
             if index == exit && flow.leaves(self.block) {
                 self.leave(index, last);
                 break;
             }
             self.guard(index);
             if let Some(situation) = situation.filter(|_| Some(index) == comparison) {
-                let inputs = program.effects()[index].reads & self.facts.suspect;
-                inputs_are_cheap =
-                    GENERAL.contains(inputs) && !self.facts.loads_suspect(program, index, self.masked);
-                if situation.for_suspect_flags(inputs_are_cheap).is_none() {
-                    self.clear(index, inputs);
-                    self.exempt_load(index, index);
-                }
+                inputs_are_cheap = self.guard_comparison(index, situation);
             }
-            if inst.flow == Flow::Next {
+            if program.insts[index].flow == Flow::Next {
                 self.facts.step(program, index, self.masked);
-                self.masked &= !program.effects()[index].writes;
-                self.written_since_gap |= program.effects()[index].writes;
+                self.masked &= !effects.writes;
+                self.written_since_mask_place |= effects.writes;
             }
         }
-        if end.flow != Flow::Conditional {
-            return None;
+        (ending == Flow::Conditional).then(|| self.choose_update(last, situation, inputs_are_cheap))?
+    }
+
+    /// Whether a mask, which overwrites the flags, can go before the instruction at `index`, or at the block's end.
+    fn can_mask_before(&self, index: InstId) -> bool {
+        let Planner { flow, spare, .. } = self.planner;
+        let (insts, first) = (&flow.graph.blocks[self.block].insts, flow.first(self.block));
+        let start = if first.entry {
+            flow.program.past_preamble(insts.start)
+        } else {
+            insts.start + usize::from(first.is(Mnemonic::Endbr64))
+        };
+        let is_end = index == insts.end;
+        let live = if is_end { spare.live_after(index - 1) } else { spare.live_before(index) };
+        index >= start && !live.intersects(STATUS) && (is_end || !flow.program.insts[index].tls.attached)
+    }
+
+    /// Masks the inputs of the comparison that the block's branch tests, unless an update can deal with suspect flags.
+    /// Returns whether those inputs are cheap to mask, since they are all in general registers.
+    fn guard_comparison(&mut self, index: InstId, situation: Situation) -> bool {
+        let program = self.planner.flow.program;
+        let inputs = program.effects()[index].reads & self.facts.suspect;
+        let are_cheap = GENERAL.contains(inputs) && !self.facts.loads_suspect(program, index, self.masked);
+        if situation.for_suspect_flags(are_cheap).is_none() {
+            self.clear(index, inputs);
+            self.exempt_load(index, index);
         }
-        let tested = program.effects()[last].reads;
-        let update = situation
-            .filter(|_| self.facts.suspect.intersects(tested))
-            .and_then(|it| it.for_suspect_flags(inputs_are_cheap));
-        if update.is_none() && self.facts.suspect.intersects(tested) {
-            self.fence(last);
+        are_cheap
+    }
+
+    /// The update for the conditional branch at `branch`. If its flags are suspect and no update can hide them, the
+    /// branch gets a fence. There is no `situation`, and so no update, in a function that keeps no state.
+    fn choose_update(
+        &mut self,
+        branch: InstId,
+        situation: Option<Situation>,
+        inputs_are_cheap: bool,
+    ) -> Option<Update> {
+        if self.facts.suspect.intersects(self.planner.flow.program.effects()[branch].reads) {
+            let update = situation.and_then(|it| it.for_suspect_flags(inputs_are_cheap));
+            match update {
+                // Its sign is the same on every wrong path, but its other bits show the comparison.
+                Some(Update::InSign { temporary }) => self.facts.suspect |= general(temporary),
+                Some(_) => {}
+                None => self.fence(branch),
+            }
+            return update.or(situation.map(Situation::for_clean_flags));
         }
-        if let Some(Update::InSign { temporary }) = update {
-            // Its sign is the same on every wrong path, but its other bits show the comparison.
-            self.facts.suspect |= general(temporary);
-        }
-        update.or(situation.map(Situation::for_clean_flags))
+        situation.map(Situation::for_clean_flags)
     }
 
     fn situation(&self) -> Situation {
@@ -232,14 +254,14 @@ impl Walk<'_> {
         }
     }
 
-    /// Masks what later blocks will want masked, at this block's last gap.
-    fn mask_early(&mut self, gap: InstId) {
+    /// Masks what later blocks will want masked, at the last place in this block that can take a mask.
+    fn mask_early(&mut self, place: InstId) {
         let Planner { flow, early, dispatch, .. } = self.planner;
-        let rest = gap.until(flow.graph.blocks[self.block].insts.end).rev();
+        let rest = place.until(flow.graph.blocks[self.block].insts.end).rev();
         let wanted =
             rest.fold(early[self.block], |wanted, index| wanted & !flow.program.effects()[index].writes);
         if !(flow.leaves(self.block) || dispatch.is_slot[self.block]) {
-            self.clear(gap, wanted & GENERAL);
+            self.clear(place, wanted & GENERAL);
         }
     }
 
@@ -263,38 +285,39 @@ impl Walk<'_> {
         }
     }
 
-    /// Masks all of `set` at the last gap. Returns `false`, and adds nothing, if that cannot be done.
+    /// Masks all of `set` at the latest place that can take a mask. Returns `false`, and adds nothing, if that cannot be done.
     fn try_to_mask(&mut self, set: Locations) -> bool {
-        let Some(gap) = self.gap.filter(|_| self.home != Home::Fences) else { return false };
-        if !(GENERAL | STATUS | vectors(0, 15)).contains(set) || set.intersects(self.written_since_gap) {
+        let Some(place) = self.mask_place.filter(|_| self.home != Home::Fences) else { return false };
+        if !(GENERAL | STATUS | vectors(0, 15)).contains(set) || set.intersects(self.written_since_mask_place)
+        {
             return false;
         }
-        let Some(for_vectors) = self.for_vectors(gap, set & vectors(0, 15)) else { return false };
-        self.code.extend(for_vectors.into_iter().flatten().map(|code| (gap, code)));
+        let Some(for_vectors) = self.for_vectors(place, set & vectors(0, 15)) else { return false };
+        self.code.extend(for_vectors.into_iter().flatten().map(|code| (place, code)));
         match self.code.last_mut() {
             _ if !set.intersects(GENERAL | FLAGS) => {}
-            Some((at, Code::Mask(_, earlier))) if *at == gap => *earlier |= set & GENERAL,
-            _ => self.code.push((gap, Code::Mask(self.home, set & GENERAL))),
+            Some((at, Code::Mask(_, earlier))) if *at == place => *earlier |= set & GENERAL,
+            _ => self.code.push((place, Code::Mask(self.home, set & GENERAL))),
         }
         self.facts.suspect &= !set;
         self.masked |= set & GENERAL;
         true
     }
 
-    /// The code that clears a set of vector registers at a gap, or `None` if no register is spare for it.
-    fn for_vectors(&self, gap: InstId, set: Locations) -> Option<[Option<Code>; 2]> {
+    /// The code that clears a set of vector registers before an instruction, or `None` if no register is spare for it.
+    fn for_vectors(&self, place: InstId, set: Locations) -> Option<[Option<Code>; 2]> {
         if set == NONE {
             return Some([None; 2]);
         }
         let spare = self.planner.spare;
-        let live = spare.live_before(gap);
+        let live = spare.live_before(place);
         let zero = Some(Code::ZeroVectors(set & !live)).filter(|_| !live.contains(set));
         if !set.intersects(live) {
             return Some([zero, None]);
         }
         let vector = vector_registers(!live).last()?;
         let general =
-            if self.home == Home::Register { None } else { Some(spare.temporary_before(gap, NONE)?) };
+            if self.home == Home::Register { None } else { Some(spare.temporary_before(place, NONE)?) };
         Some([Some(Code::MaskVectors { set: set & live, vector, general }), zero])
     }
 

@@ -59,9 +59,8 @@ fn solve(planner: Planner, home: impl Fn(BlockId) -> Option<Home>) -> PerBlock<O
         let is_from_other_code = |edge| !flow.is_inner(edge) && graph.edges[edge].kind != EdgeKind::Outside;
         if flow.first(block).entry || graph.incoming(block).any(is_from_other_code) {
             let enters = homes.conventions[flow.function(block)].enters;
-            at_start[block] =
-                Facts { speculative: true, stack_is_stale: enters == Home::Register, ..Facts::default() };
-            at_start[block].move_state(enters, home(block).unwrap_or(enters));
+            let stays_in_register = enters == Home::Register && home(block) != Some(Home::Stack);
+            at_start[block] = Facts::on_entry(stays_in_register);
         } else if matches!(dispatch.heads[block], Head::Check { .. }) {
             at_start[block] = Facts {
                 speculative: true,

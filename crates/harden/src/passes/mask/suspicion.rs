@@ -5,7 +5,7 @@ use iced_x86::{Mnemonic, Register};
 use super::code::Code;
 use super::homes::Home;
 use crate::cfg::taint::string_counters;
-use crate::program::effects::{GENERAL, Locations, NONE, RSP, general, locations};
+use crate::program::effects::{Effects, GENERAL, Locations, NONE, RSP, general, generals, locations};
 use crate::program::{Inst, InstId, Program};
 
 /// With all ones in its registers, an address with a smaller displacement than this is never mapped.
@@ -16,6 +16,9 @@ const LARGEST_DISPLACEMENT: u64 = 1 << 15;
 pub(super) struct Facts {
     /// The registers and flags that may depend on a load of a wrong path. `%rsp` is never among them.
     pub suspect: Locations,
+    /// The registers that may still hold a floating-point or vector result of unhardened code. Most hold nothing that is
+    /// needed, so each becomes suspect only once an instruction reads it. Until then it may pass calls and returns.
+    pub unread_results: Locations,
     /// Whether this may be a wrong path: there has been a branch, a call or an entry since the last fence.
     pub speculative: bool,
     /// Whether `%rsp` may be unpoisoned on a wrong path.
@@ -23,9 +26,30 @@ pub(super) struct Facts {
 }
 
 impl Facts {
+    /// The facts as a function starts. Its caller may pass on the result of an earlier call as an argument.
+    pub fn on_entry(stack_is_stale: bool) -> Self {
+        let unread_results = locations(Register::ZMM0) | locations(Register::XMM1);
+        Self { suspect: NONE, unread_results, speculative: true, stack_is_stale }
+    }
+
+    /// The facts after a call whose callee gives the state back in `home`. If that is the stack pointer, the callee may
+    /// be unhardened, or end in a tail call to code that is.
+    pub fn after_call(home: Home) -> Self {
+        let entry = Self::on_entry(home == Home::Register);
+        let suspect = if home == Home::Stack { generals(&[Register::RAX, Register::RDX]) } else { NONE };
+        Self { suspect, unread_results: entry.unread_results | Locations::X87, ..entry }
+    }
+
+    /// Makes each unread result suspect that an instruction reads, and forgets those that it overwrites.
+    pub fn read_results(&mut self, effects: &Effects) {
+        self.suspect |= self.unread_results & (effects.reads | effects.writes & Locations::X87);
+        self.unread_results &= !(effects.reads | effects.kills);
+    }
+
     pub fn join(self, other: Self) -> Self {
         Self {
             suspect: self.suspect | other.suspect,
+            unread_results: self.unread_results | other.unread_results,
             speculative: self.speculative || other.speculative,
             stack_is_stale: self.stack_is_stale || other.stack_is_stale,
         }

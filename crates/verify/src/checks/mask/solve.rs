@@ -41,7 +41,9 @@ impl<'a> Solver<'a> {
                 Entrance::Unknown => (Cause::UnknownEntry, Value::UNKNOWN, Places::EVERYWHERE),
             };
             let origin = self.witness.trails.add(self.paths.graph.blocks[block].start, cause, None);
-            self.enter(block, Case::wrong(origin, stack_pointer, suspect));
+            // A caller may pass on the result of its previous call as an argument.
+            let unread_results = if entrance == Entrance::Open { vector_results() } else { Places::empty() };
+            self.enter(block, Case { unread_results, ..Case::wrong(origin, stack_pointer, suspect) });
         }
         while let Some(head) = self.starts.next_pending() {
             let (steps, mut changed) = (self.witness.trails.len(), false);
@@ -101,9 +103,12 @@ impl<'a> Solver<'a> {
             if let (Passage::FromUnknown { hardened }, Some(call)) =
                 (edge.passage, graph.blocks[block].last())
             {
-                let result = if hardened { Places::empty() } else { places(Register::RAX) };
+                let suspect =
+                    if hardened { Places::empty() } else { places(Register::RAX) | places(Register::RDX) };
                 let origin = self.witness.trails.add(call, Cause::UnknownCallee, None);
-                changed |= self.enter(edge.to, Case::wrong(origin, Value::POISONED, result));
+                let wrong = Case::wrong(origin, Value::POISONED, suspect);
+                changed |=
+                    self.enter(edge.to, Case { unread_results: vector_results() | Places::X87, ..wrong });
             }
         }
         changed
@@ -145,7 +150,8 @@ impl<'a> Solver<'a> {
             let step = Step::new(program.image, instruction, self.effects.of(instruction));
             let is_branch = index == last && instruction.flow() == Flow::Conditional;
             let mut loads_suspect = false;
-            for case in machine.cases.iter().filter(|case| case.is_wrong()) {
+            for case in machine.cases.iter_mut().filter(|case| case.is_wrong()) {
+                witness.read_results(index, case.read_results(step.effect));
                 let mut report = |rule, offence| witness.see(index, &step, case, rule, offence);
                 judge::instruction(&step, case, &mut report);
                 if index == last && !is_branch {
@@ -181,6 +187,11 @@ impl<'a> Solver<'a> {
             cases.iter_mut().for_each(Case::leave_block);
         }
     }
+}
+
+/// The vector registers in which a function may return a result.
+fn vector_results() -> Places {
+    places(Register::ZMM0) | places(Register::XMM1)
 }
 
 /// Divides `cases` between the edges of a conditional branch, and leaves in them those that fall through. Without a

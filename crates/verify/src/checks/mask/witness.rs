@@ -45,6 +45,13 @@ impl<'a> Witness<'a> {
         self.hits.push(rule, step.instruction.ip(), Some(trail));
     }
 
+    /// Starts a path at `index` for `results` of unknown code, which that instruction is the first to read.
+    pub fn read_results(&mut self, index: InstructionIndex, results: Places) {
+        if !results.is_empty() && self.trails.is_recording() {
+            self.suspects.raise(results, self.trails.add(index, Cause::Result, None));
+        }
+    }
+
     /// Brings the paths up to date after `step`, which has left the locations `now` suspect.
     pub fn follow(&mut self, index: InstructionIndex, step: &Step, now: Places, loads_suspect: bool) {
         if !self.trails.is_recording() {

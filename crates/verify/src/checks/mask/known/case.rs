@@ -6,7 +6,7 @@ use super::flags::Flags;
 use super::value::Value;
 use super::vectors::Vectors;
 use crate::checks::trails::Trail;
-use crate::decode::Places;
+use crate::decode::{Effect, Places};
 
 /// The kinds of case that are kept apart where paths join.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,6 +58,9 @@ pub(crate) struct Case {
     pub vectors: Vectors,
     /// Nothing is suspect on the right path.
     pub suspect: Places,
+    /// The registers that may still hold a floating-point or vector result of unknown code. Most hold nothing that is
+    /// needed, so each becomes suspect only once an instruction reads it. Until then it may pass calls and returns.
+    pub unread_results: Places,
     /// The general registers that hold the target of the indirect jump that led to this block, one bit for each. That
     /// target is the start of the block on the right path, and is not on a wrong one.
     pub targets: u16,
@@ -76,6 +79,7 @@ impl Case {
             flags: Flags::ANY,
             vectors: Vectors::default(),
             suspect: Places::empty(),
+            unread_results: Places::empty(),
             targets: 0,
             top_is_safe: false,
             origin: Trail::default(),
@@ -98,6 +102,14 @@ impl Case {
 
     pub fn is_wrong(&self) -> bool {
         self.path != Path::Right
+    }
+
+    /// Makes each unread result suspect that `effect` reads, and returns those. Forgets the ones that it overwrites.
+    pub fn read_results(&mut self, effect: &Effect) -> Places {
+        let read = self.unread_results & effect.reads;
+        self.suspect |= read;
+        self.unread_results -= read | effect.replaces;
+        read
     }
 
     /// Notes that the time for an update has passed.
@@ -155,6 +167,7 @@ impl Case {
         self.flags = self.flags | other.flags;
         self.vectors = self.vectors.join(other.vectors);
         self.suspect |= other.suspect;
+        self.unread_results |= other.unread_results;
         self.targets &= other.targets;
         self.top_is_safe &= other.top_is_safe;
     }
