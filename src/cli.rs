@@ -4,9 +4,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::arguments::output::Output;
+use crate::commands::hardening::{build, harden, verify};
 use crate::commands::{
-    advise, build, compare, estimate, generate, harden, list, plan, report, restore, run, service, status,
-    verify,
+    advise, compare, estimate, generate, list, plan, report, restore, run, service, status,
 };
 
 /// Shows which CPU speculation mitigations are on, and measures what they cost your workload.

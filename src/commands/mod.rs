@@ -1,11 +1,10 @@
 //! The subcommands. Each module has a command's arguments, and the function that carries it out.
 
 pub mod advise;
-pub mod build;
 pub mod compare;
 pub mod estimate;
 pub mod generate;
-pub mod harden;
+pub mod hardening;
 pub mod list;
 pub mod plan;
 pub mod report;
@@ -13,4 +12,3 @@ pub mod restore;
 pub mod run;
 pub mod service;
 pub mod status;
-pub mod verify;

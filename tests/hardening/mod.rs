@@ -30,6 +30,7 @@ pub const POLICIES: &[&str] = &[
     "retpoline+return-thunk",
     "branch+retpoline+call-depth",
     "mask",
+    "mask+retpoline",
     "mask+retpoline+return-thunk+sls",
 ];
 

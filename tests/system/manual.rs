@@ -8,7 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use walkdir::WalkDir;
+
 use crate::support::results::Results;
+
 use crate::support::{ROOT, Sandbox};
 
 const NOT_RUN: &str = "<!-- not run:";
@@ -38,7 +41,7 @@ struct Block {
 }
 
 fn pages() -> Vec<PathBuf> {
-    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = WalkDir::new(Path::new(ROOT).join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
     let all = docs.chain([Path::new(ROOT).join("README.md")]);
     all.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }

@@ -7,6 +7,7 @@ use estimate::{
 use mitigations::Machine;
 use mitigations::process::Control;
 use proptest::prelude::*;
+use strum::VariantArray;
 use study::results::events::CallKind::{self, *};
 use study::results::events::{CallSource, Calls, Events, Io, Sequence, Timings};
 
@@ -16,40 +17,6 @@ const SAFE_RET: (&str, &str) = ("spec_rstack_overflow", "Mitigation: Safe RET");
 const RETPOLINES: (&str, &str) =
     ("spectre_v2", "Mitigation: Retpolines; IBPB: conditional; STIBP: disabled; RSB filling");
 const SSBD: (&str, &str) = ("spec_store_bypass", "Mitigation: Speculative Store Bypass disabled via prctl");
-
-const KINDS: [CallKind; 31] = [
-    Invalid,
-    Null,
-    ProcessId,
-    Simple,
-    Yield,
-    CallKind::Control,
-    Futex,
-    Poll,
-    Signal,
-    Open,
-    Close,
-    Stat,
-    StatPath,
-    List,
-    ChangeName,
-    Map,
-    Connect,
-    Process,
-    ReadDevice,
-    ReadFile,
-    ReadPipe,
-    ReadSocket,
-    ReadTcp,
-    Read,
-    WriteDevice,
-    WriteFile,
-    WritePipe,
-    WriteSocket,
-    WriteTcp,
-    Write,
-    Other,
-];
 
 fn machine(lines: &[(&str, &str)]) -> Machine {
     let vulnerabilities = lines.iter().map(|&(file, line)| (file.to_owned(), line.to_owned())).collect();
@@ -236,7 +203,7 @@ fn only_a_like_machine_calibrates() {
 
 #[test]
 fn every_kind_of_call_has_returns() {
-    for kind in KINDS {
+    for &kind in CallKind::VARIANTS {
         assert!(
             estimate(&[SAFE_RET], &events(1.0, Some((1000, kind)))).parts[0].count.low > 1000.0,
             "{kind:?}"
@@ -249,7 +216,7 @@ proptest! {
     fn every_range_is_ordered_and_within_the_whole(
         cpu_seconds in prop_oneof![0.0..0.01, 0.0..1e4],
         share in 0.0..=1.0,
-        calls in proptest::option::of((0..1_u64 << 36, proptest::sample::select(&KINDS[..]))),
+        calls in proptest::option::of((0..1_u64 << 36, proptest::sample::select(CallKind::VARIANTS))),
         [page_faults, context_switches, bytes] in [0..1_u64 << 24, 0..1_u64 << 24, 0..1_u64 << 44],
         returns in proptest::option::of(0..1_u64 << 40),
     ) {

@@ -20,7 +20,6 @@ mod checks;
 mod decode;
 mod describe;
 mod error;
-mod flags;
 mod idioms;
 mod image;
 mod index;
@@ -29,9 +28,8 @@ mod program;
 mod report;
 mod rule;
 
-pub use audit::{Audit, check, survey};
+pub use audit::{Audit, FlagReport, check, check_flags, survey};
 pub use error::{Error, Problem};
-pub use flags::{FlagReport, check_flags};
 pub use image::input::{BadDebugPath, DebugFiles};
 pub use report::demangle::demangled;
 pub use report::{

@@ -119,6 +119,23 @@ fn smt_and_a_programs_own_hardening_are_protection_too() {
 }
 
 #[test]
+fn mask_stands_in_for_clangs_masks_but_not_for_fences() {
+    let advice = |current: serde_json::Value, faster: serde_json::Value| {
+        let results = Results::new(&["a"]).with(current, &[], &[1.0]).with(faster, &[], &[1.5]);
+        advised(&results, "", 0)["advice"]["config"].clone()
+    };
+    let policy = |name: &str| json!({"name": name, "harden": name});
+    let slh = json!({"name": "slh", "cc": "clang", "cflags": "-mllvm -x86-speculative-load-hardening"});
+    assert_eq!(advice(slh.clone(), policy("mask")), "mask");
+    assert_eq!(advice(policy("mask"), slh), "mask");
+    assert_eq!(advice(policy("mask"), json!({"name": "plain"})), "mask");
+    assert_eq!(advice(policy("mask"), policy("strict")), "strict");
+    // Fences also protect the secrets that the right path has loaded.
+    assert_eq!(advice(policy("branch"), policy("mask")), "branch");
+    assert_eq!(advice(policy("mask+retpoline"), policy("mask")), "mask+retpoline");
+}
+
+#[test]
 fn an_unprotected_machine_is_advised_to_get_slower() {
     let results = Results::new(&["a"])
         .with(json!({"name": "current"}), &[("meltdown", "Vulnerable")], &[1.0])

@@ -2,14 +2,12 @@
 
 mod build_systems;
 mod compilers;
-mod crypto;
 mod kernels;
 mod layouts;
+mod libraries;
 mod litmus;
-mod musl;
 mod other_toolchains;
 mod project;
-mod real_code;
 mod rust;
 mod toolchains;
 mod verify;

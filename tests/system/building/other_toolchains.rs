@@ -1,6 +1,6 @@
 //! The wrapper with toolchains other than the system's own: a compiler cache, a newer GCC, musl, and more linkers.
 
-use super::crypto::NEWER_GCC;
+use super::libraries::crypto::NEWER_GCC;
 use crate::hardening::reentry::{CHECK, program, with_deadline};
 use crate::support::Sandbox;
 

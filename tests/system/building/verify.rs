@@ -4,7 +4,7 @@ use verify::{Cause, Options, Report};
 
 use crate::support::Sandbox;
 
-const PROGRAM: &str = include_str!("../../../crates/verify/tests/checks/program.c");
+const PROGRAM: &str = include_str!("../../../crates/verify/tests/checks/compiled/program.c");
 const FORMS: [&str; 5] = [
     "-c",
     "-fuse-ld=lld",

@@ -4,9 +4,10 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
+use super::assembler::dialect;
 use super::assembler::{for_text, read};
 use super::toolchain::default_assembler;
-use super::{dialect, failed, system};
+use super::{failed, system};
 use crate::{Assembler, Error, Layout, Options, text};
 
 /// Hardens one file of assembly. `-` stands for standard input or output.

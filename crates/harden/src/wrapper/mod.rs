@@ -9,7 +9,6 @@ mod arguments;
 mod assembler;
 pub mod cargo;
 mod compiler;
-mod dialect;
 mod file;
 pub mod layout;
 mod linker;

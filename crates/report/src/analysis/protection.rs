@@ -105,29 +105,43 @@ fn older_microcode(before: &Subject, subject: &Subject) -> Option<Exposure> {
     })
 }
 
-fn lost_hardening(before: &Subject, subject: &Subject) -> Option<Exposure> {
-    let hardening = |of: &Subject| {
-        let config = &of.asked;
-        let flags = Vec::from_iter(config.cc.iter().chain(&config.cflags).map(String::as_str)).join(" ");
-        let has = |part| config.harden.as_ref().is_some_and(|policy| policy.has(part));
+/// One kind of hardening in a program: a part of a policy, or what a compiler's own flag adds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Hardening {
+    Policy(Part),
+    Flag(Mark),
+}
 
-        let parts = Part::ALL.into_iter().filter(|&part| has(part)).map(Part::name);
-        let marks = expected_marks(&flags).into_iter().map(|mark| mark.plural());
-        (BTreeSet::from_iter(parts.chain(marks)), config.is_provable())
-    };
-    let ((then, was_proved), (now, proved)) = (hardening(before), hardening(subject));
-    // `strict` stops every path that `mask` disarms, and either does all that a compiler's own masks do.
-    let has = |part| subject.asked.harden.as_ref().is_some_and(|policy| policy.has(part));
-    let covered = if has(Part::Mask) || has(Part::Strict) {
-        &[Part::Mask.name(), Mark::Mask.plural()][..]
-    } else {
-        &[]
-    };
-    let lost: Vec<&str> = then
-        .iter()
-        .copied()
-        .filter(|name| !(now.contains(name) || covered.contains(name)) || was_proved && !proved)
-        .collect();
+impl Hardening {
+    fn of(subject: &Subject) -> BTreeSet<Self> {
+        let config = &subject.asked;
+        let flags = Vec::from_iter(config.cc.iter().chain(&config.cflags).map(String::as_str)).join(" ");
+        let has = |&part: &Part| config.harden.as_ref().is_some_and(|policy| policy.has(part));
+        let parts = Part::ALL.into_iter().filter(has).map(Self::Policy);
+        parts.chain(expected_marks(&flags).into_iter().map(Self::Flag)).collect()
+    }
+
+    /// Whether a program with `others` has this protection too. `strict` stops every path that `mask` disarms, and
+    /// either does all that a compiler's own masks do.
+    fn is_covered_by(self, others: &BTreeSet<Self>) -> bool {
+        let is_masking = matches!(self, Self::Policy(Part::Mask) | Self::Flag(Mark::Mask));
+        let stands_in = [Part::Mask, Part::Strict].iter().any(|&part| others.contains(&Self::Policy(part)));
+        others.contains(&self) || is_masking && stands_in
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Policy(part) => part.name(),
+            Self::Flag(mark) => mark.plural(),
+        }
+    }
+}
+
+fn lost_hardening(before: &Subject, subject: &Subject) -> Option<Exposure> {
+    let (now, loses_proof) =
+        (Hardening::of(subject), before.asked.is_provable() && !subject.asked.is_provable());
+    let lost = Hardening::of(before).into_iter().filter(|then| loses_proof || !then.is_covered_by(&now));
+    let lost = Vec::from_iter(lost.map(Hardening::name));
     (!lost.is_empty()).then(|| Exposure {
         name: "hardening".to_owned(),
         title: format!("The program's own hardening ({})", lost.join(", ")),

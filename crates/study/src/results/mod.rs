@@ -1,4 +1,4 @@
-//! The results file: JSON lines, appended and synced as they come. `docs/results.md` describes it.
+//! The results file: JSON lines, appended and synced as they come. `docs/reference/results.md` describes it.
 
 mod error;
 pub mod events;

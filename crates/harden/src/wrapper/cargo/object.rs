@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::wrapper::toolchain::default_assembler;
-use crate::wrapper::{dialect, failed};
+use crate::wrapper::{assembler::dialect, failed};
 use crate::{Assembler, Error, Layout, Options, text};
 
 /// The one codegen unit of a crate that is built with link-time optimisation.

@@ -5,24 +5,23 @@
 
 mod bars;
 mod curves;
+mod document;
 mod layout;
 mod rows;
 mod system;
 mod tables;
 mod view;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
+pub(super) use self::document::Document;
 pub(super) use self::layout::section;
 use crate::chart::Palette;
 use crate::escape::one_line;
 use crate::prose::{emulation_mark, studies};
 use crate::{ConfigReport, Report};
 
-pub(super) const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 /// The page repeats every row for each baseline. If that would make more rows than this, it offers only one baseline.
 const MOST_ROWS: usize = 50_000;
@@ -60,40 +59,26 @@ pub fn render(reports: &[Report]) -> String {
     let others = other_baselines(reports);
     let rows: usize = reports.iter().map(size_in_rows).sum();
     let switches = rows * others.len() <= MOST_ROWS;
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { (title) (emulation_mark(reports)) " \u{b7} spectax" }
-                style { (PreEscaped(STYLE)) (palette.style()) }
-            }
-            body {
-                header {
-                    h1 { (title) }
-                    @if let Some(first) = reports.first().filter(|_| switches && !others.is_empty()) {
-                        label.scripted hidden {
-                            "Baseline "
-                            select #baseline autocomplete="off" {
-                                @for name in std::iter::once(first.baseline.as_str()).chain(others.iter().copied()) {
-                                    option { (one_line(name)) }
-                                }
-                            }
+    let body = html! {
+        header {
+            h1 { (title) }
+            @if let Some(first) = reports.first().filter(|_| switches && !others.is_empty()) {
+                label.scripted hidden {
+                    "Baseline "
+                    select #baseline autocomplete="off" {
+                        @for name in std::iter::once(first.baseline.as_str()).chain(others.iter().copied()) {
+                            option { (one_line(name)) }
                         }
                     }
                 }
-                main { (view::of(reports, &palette)) }
-                @for name in others.iter().filter(|_| switches) { template { (rebased(reports, name, &palette)) } }
-                footer {
-                    @if !switches { "These results are too many for a switch of baseline; use " code { "--baseline" } ". " }
-                    "Written by spectax " (env!("CARGO_PKG_VERSION")) "."
-                }
-                script { (PreEscaped(SCRIPT)) }
             }
         }
+        main { (view::of(reports, &palette)) }
+        @for name in others.iter().filter(|_| switches) { template { (rebased(reports, name, &palette)) } }
     };
-    page.into_string() + "\n"
+    let footnote = html! {
+        @if !switches { "These results are too many for a switch of baseline; use " code { "--baseline" } ". " }
+    };
+    let (title, style) = (&format!("{title}{}", emulation_mark(reports)), html! { (palette.style()) });
+    Document { title, style, body, footnote, script: Some(SCRIPT) }.render()
 }

@@ -1,13 +1,12 @@
 //! A fleet's status, as one HTML page that needs no other file and has no script.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 
 use super::model::{Fleet, state_name};
 use super::prose::{self, mark};
 use crate::escape::one_line;
-use crate::output::html::{STYLE, section};
+use crate::output::html::{Document, section};
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 const TABLE_STYLE: &str = "
 .fleet thead th { vertical-align: bottom; }
 .fleet .flaw { padding: .4rem 0; writing-mode: vertical-rl; transform: rotate(180deg); white-space: nowrap; font-weight: 400; }
@@ -20,33 +19,20 @@ const TABLE_STYLE: &str = "
 
 /// The status as a page.
 pub fn html(fleet: &Fleet) -> String {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { "Status \u{b7} spectax" }
-                style { (PreEscaped(STYLE)) (PreEscaped(TABLE_STYLE)) }
+    let body = html! {
+        header { h1 { "Speculation mitigations" } }
+        main {
+            p.answer { (prose::headline(fleet)) "." }
+            (section(|page| { prose::failures(page, fleet); prose::changes(page, fleet); }))
+            @if fleet.columns_of_concern().next().is_some() {
+                (table(fleet))
+                (section(|page| prose::flaws(page, fleet, false)))
             }
-            body {
-                header { h1 { "Speculation mitigations" } }
-                main {
-                    p.answer { (prose::headline(fleet)) "." }
-                    (section(|page| { prose::failures(page, fleet); prose::changes(page, fleet); }))
-                    @if fleet.columns_of_concern().next().is_some() {
-                        (table(fleet))
-                        (section(|page| prose::flaws(page, fleet, false)))
-                    }
-                    (section(|page| prose::groups(page, fleet)))
-                }
-                footer { "Written by spectax " (env!("CARGO_PKG_VERSION")) "." }
-            }
+            (section(|page| prose::groups(page, fleet)))
         }
     };
-    page.into_string() + "\n"
+    let style = PreEscaped(TABLE_STYLE.to_owned());
+    Document { title: "Status", style, body, footnote: html! {}, script: None }.render()
 }
 
 fn table(fleet: &Fleet) -> Markup {

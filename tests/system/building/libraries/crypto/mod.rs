@@ -15,7 +15,9 @@ const OPENSSL_MASKS: [&str; 5] =
 fn digests(library: &str, cc: &str, policy: Option<&str>) -> Vec<String> {
     let sandbox = Sandbox::new();
     let wrapper = policy.map(|policy| format!("spectax build --policy {policy} --")).unwrap_or_default();
-    sandbox.sh(&format!("CC={cc} {wrapper} $ROOT/tests/system/building/crypto/build {library}")).exits(0);
+    sandbox
+        .sh(&format!("CC={cc} {wrapper} $ROOT/tests/system/building/libraries/crypto/build {library}"))
+        .exits(0);
     sandbox
         .spectax(&format!("verify --policy {} {library} lib{library}.so", policy.unwrap_or("lvi-cfi")))
         .exits(policy.map_or(1, |_| 0));

@@ -1,11 +1,13 @@
 //! Stands in for the assembler: hardens the text, and hands it to the real one.
 
+pub(super) mod dialect;
+
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Settings, arguments, dialect, failed, run};
+use super::{Settings, arguments, failed, run};
 use crate::program::changed::Record;
 use crate::tools::assembler::as_input;
 use crate::{Assembler, Error, Layout, Options, text, tools};

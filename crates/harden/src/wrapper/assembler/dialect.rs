@@ -10,7 +10,7 @@ const SPELLINGS: &[(&str, &str)] = &[
 ];
 
 /// `text` as the GNU assembler needs it, line for line.
-pub(super) fn for_gnu(text: &[u8]) -> Vec<u8> {
+pub(in crate::wrapper) fn for_gnu(text: &[u8]) -> Vec<u8> {
     let mut text = encoding_rs::mem::decode_latin1(text);
     for (theirs, ours) in SPELLINGS {
         if text.contains(theirs) {
@@ -22,7 +22,7 @@ pub(super) fn for_gnu(text: &[u8]) -> Vec<u8> {
 
 /// Joins the folder and the name of each `.file N "folder" "name"`, line for line. LLVM writes that form for any version of
 /// DWARF, but the GNU assembler takes it only for version 5, whose files are numbered from 0.
-pub(super) fn with_whole_paths(text: Vec<u8>) -> Vec<u8> {
+pub(in crate::wrapper) fn with_whole_paths(text: Vec<u8>) -> Vec<u8> {
     const FILE: &str = "\t.file\t";
     let original = encoding_rs::mem::decode_latin1(&text);
     if original.contains(&format!("\n{FILE}0 ")) {

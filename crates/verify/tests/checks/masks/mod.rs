@@ -1,5 +1,7 @@
 //! The rules of `mask`, on hand-written assembly.
 
+mod mispredictions;
+
 use verify::Cause;
 
 use crate::workshop::{Workshop, rules};
@@ -23,7 +25,7 @@ const CONSTANTS: &str = "
 /// A load and a use of its value, with a mask between.
 const MASKED: &str = "mov (%rdi),%rax; or %r11,%rax; mov %ecx,(%rax)";
 
-pub fn expand(body: &str) -> String {
+fn expand(body: &str) -> String {
     let text = MACROS.iter().fold(body.to_owned(), |text, (name, meaning)| text.replace(name, meaning));
     format!(".cfi_startproc\n{text}\n.cfi_endproc{CONSTANTS}")
 }

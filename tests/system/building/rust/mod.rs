@@ -6,7 +6,7 @@ use crate::support::{RUN, Ran, Sandbox, statuses};
 /// A sandbox with a copy of the sample crate.
 fn sample() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.sh("cp -r $ROOT/tests/system/building/crate/. .").exits(0);
+    sandbox.sh("cp -r $ROOT/tests/system/building/rust/crate/. .").exits(0);
     sandbox
 }
 

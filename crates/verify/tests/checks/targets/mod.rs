@@ -1,5 +1,7 @@
 //! Indirect branches and returns whose targets are computed.
 
+mod sums;
+
 use verify::Cause;
 
 use crate::compiled::PROGRAM;
