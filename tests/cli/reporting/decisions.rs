@@ -125,7 +125,7 @@ fn mask_stands_in_for_clangs_masks_but_not_for_fences() {
         advised(&results, "", 0)["advice"]["config"].clone()
     };
     let policy = |name: &str| json!({"name": name, "harden": name});
-    let slh = json!({"name": "slh", "cc": "clang", "cflags": "-mllvm -x86-speculative-load-hardening"});
+    let slh = json!({"name": "slh", "cflags": "-mllvm -x86-speculative-load-hardening"});
     assert_eq!(advice(slh.clone(), policy("mask")), "mask");
     assert_eq!(advice(policy("mask"), slh), "mask");
     assert_eq!(advice(policy("mask"), json!({"name": "plain"})), "mask");

@@ -104,7 +104,8 @@ pub fn is_hardening(flag: &str) -> bool {
 fn is_neutral(flag: &str) -> bool {
     // `-Wl,`, `-Wa,` and `-Wp,` pass options on to other tools.
     let is_warning = flag.starts_with("-W") && flag.get(3..4) != Some(",");
-    is_warning || NEUTRAL.iter().any(|start| flag.starts_with(start))
+    // `-mllvm` only passes the next flag on.
+    is_warning || flag == "-mllvm" || NEUTRAL.iter().any(|start| flag.starts_with(start))
 }
 
 /// The last flag on each feature.

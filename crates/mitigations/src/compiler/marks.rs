@@ -99,6 +99,8 @@ fn hardening(command_line: &str) -> impl Iterator<Item = (Mark, &'static [Promis
         let (feature, negated) = match (flag.strip_prefix("-mno-"), flag.strip_prefix("-m")) {
             (Some(feature), _) => (feature, true),
             (None, Some(feature)) => (feature, false),
+            // This follows `-mllvm`, and turns on the same pass as Clang's own flag, without its retpolines.
+            (None, None) if flag == "-x86-speculative-load-hardening" => (flag, false),
             (None, None) => continue,
         };
         let effect: (Mark, &[Promise]) = match (feature, value) {
@@ -118,10 +120,13 @@ fn hardening(command_line: &str) -> impl Iterator<Item = (Mark, &'static [Promis
             ("harden-sls", "return") => (Mark::Trap, &[TrappedReturns]),
             ("harden-sls", "indirect-jmp") => (Mark::Trap, &[TrappedJumps]),
             ("harden-sls", _) => (Mark::Trap, &[TrappedReturns, TrappedJumps]),
-            ("speculative-load-hardening", _) => (Mark::Mask, &[Masks]),
+            ("speculative-load-hardening" | "-x86-speculative-load-hardening", _) => (Mark::Mask, &[Masks]),
             _ => continue,
         };
-        features.insert(feature, (!negated && !matches!(value, "keep" | "no" | "none")).then_some(effect));
+        features.insert(
+            feature,
+            (!negated && !matches!(value, "keep" | "no" | "none" | "false" | "0")).then_some(effect),
+        );
     }
     features.into_values().flatten()
 }
@@ -142,6 +147,8 @@ mod tests {
             ("-Xassembler -mlfence-after-load=no", &[]),
             ("clang -mretpoline -mseses -mno-retpoline", &[Fence]),
             ("-mharden-sls=all -mspeculative-load-hardening", &[Trap, Mask]),
+            ("-mllvm -x86-speculative-load-hardening", &[Mask]),
+            ("-mllvm -x86-speculative-load-hardening=false", &[]),
         ] {
             assert_eq!(Vec::from_iter(expected_marks(flags)), marks, "{flags}");
         }
