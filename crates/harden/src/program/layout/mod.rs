@@ -157,10 +157,10 @@ fn around(runs: &[Span<InstId>], index: InstId) -> Span<InstId> {
 pub(crate) struct CarriedPin {
     /// The pin as it was in the text before.
     pin: Pin,
-    /// Where the statement that holds the pin's first byte starts.
+    /// Where the first statement inside the pin starts, or else the statement that holds the whole pin.
     start: usize,
-    /// The bytes of that statement that come before the pin.
-    skipped: u64,
+    /// The bytes from the start of that statement to the start of the pin.
+    skipped: i64,
     /// Where the statement that caused the pin starts.
     cause: usize,
 }
@@ -169,12 +169,15 @@ impl CarriedPin {
     /// `moved` gives the offset in the next text of each offset in this one.
     pub fn new(program: &Program, pin: Pin, moved: impl Fn(usize) -> usize) -> Option<Self> {
         let marks = &program.probe.piece(pin.from.0)?.marks;
-        let (offset, first) = marks[marks.partition_point(|mark| mark.0 <= pin.from.1).checked_sub(1)?];
+        let holder = marks.partition_point(|mark| mark.0 <= pin.from.1).checked_sub(1)?;
+        // A statement that starts before the pin may be replaced by one of another length, as a call is by a retpoline.
+        let inside = marks.get(holder + 1).filter(|next| marks[holder].0 < pin.from.1 && next.0 < pin.to);
+        let (offset, first) = *inside.unwrap_or(&marks[holder]);
         let start_of = |statement: StatementId| moved(program.source.statements[statement].start);
         Some(Self {
             pin,
             start: start_of(first),
-            skipped: pin.from.1 - offset,
+            skipped: pin.from.1.wrapping_sub(offset).cast_signed(),
             cause: start_of(pin.statement),
         })
     }
@@ -189,7 +192,7 @@ impl CarriedPin {
         };
         let (section, offset) =
             source.onwards(statement_at(self.start)).find_map(|statement| references.address(statement))?;
-        let from = offset + self.skipped;
+        let from = offset.saturating_add_signed(self.skipped);
         let to = from + (self.pin.to - self.pin.from.1);
         Some(Pin { from: (section, from), to, statement: statement_at(self.cause), ..self.pin })
     }
