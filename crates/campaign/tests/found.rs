@@ -307,3 +307,58 @@ fn an_inline_retpoline_for_a_call_changes_registers_as_any_call_does() {
                 .data; pointer: .quad g; total: .quad 0, 0";
     passes(&["retpoline", "seses+retpoline"], body);
 }
+
+#[test]
+fn numbers_after_an_indirect_call_stay_as_they_are_once_it_is_a_retpoline() {
+    // They read as instructions, two of which access memory.
+    let body = "f: call *%rsi; .long 0xf6129896, 0x2a; ret";
+    for (policy, tally) in tallies(&["seses", "seses+retpoline", "strict+retpoline"], body) {
+        assert!(
+            tally.refusals.keys().any(|it| it.reason.contains("numbers follow a call")),
+            "{policy}:\n{tally}"
+        );
+    }
+}
+
+#[test]
+fn a_jump_to_a_word_that_was_just_pushed_is_no_return() {
+    let body = "f: push %rdi; call g; and $1, %eax; imul $3, %rax, %rax; lea 1f(%rip), %rbx
+                push %rbx; add %rax, (%rsp); pop %rbx; jmp *%rbx
+                1: inc %r12; inc %r13
+                2: xor %ebx, %ebx; jmp h
+                .globl h; h: ret
+                .type g, @function; g: ret $8";
+    passes(&["lvi-cfi", "strict+sls"], body);
+}
+
+#[test]
+fn a_table_that_is_relative_to_each_entry_has_no_labels_from_its_start() {
+    // Counted from the table's start, the second entry leads to the call.
+    let body = "f: lea (%rcx,%rbp), %rcx; and $1, %esi; lea 3f(%rip), %rbp; lea (%rbp,%rsi,4), %rbp
+                movslq (%rbp), %rsi; add %rbp, %rsi; jmp *%rsi
+                1: lea g(%rip), %rcx; call *%rcx; jmp 2f
+                2: xor %ecx, %ecx; xor %esi, %esi; xor %ebp, %ebp
+                .globl g; g: ret
+                .section .rodata; 3: .long 1b - ., 2b - .";
+    passes(&["mask", "sls"], body);
+}
+
+#[test]
+fn a_called_label_that_a_push_and_a_return_may_reach_is_fenced_under_mask() {
+    let body = "f: call 2f; lea 1f(%rip), %rdi; push %rdi; ret
+                1: xor %edi, %edi
+                2: ret
+                .data; .quad 2b";
+    passes(&["mask", "mask+retpoline"], body);
+}
+
+#[test]
+fn code_that_starts_like_a_string_is_still_code() {
+    // The first instruction's bytes read as "H-ABC" and a zero.
+    let body = "f: call 3f; jmp 4f
+                3: lea 1f(%rip), %rbx; lea 2f(%rip), %rcx; cmovp %rcx, %rbx; mov %rbx, -8(%rsp); jmp *-8(%rsp)
+                1: sub $0x434241, %rax
+                2: setl %bpl; xor %ebx, %ebx; xor %ecx, %ecx; add %rbp, %rax; ret
+                4: inc %rax; inc %rax; ret";
+    passes(&["sls", "strict+sls"], body);
+}

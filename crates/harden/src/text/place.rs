@@ -60,6 +60,7 @@ impl Source<'_> {
         let is_in_code = self.contexts[statement].section == Section::Code && !self.is(statement, ".size");
         let named = |&earlier: &StatementId| {
             self.statements[earlier].kind == Kind::Label
+                && self.contexts[earlier].section == Section::Code
                 && !self.words(earlier).0.starts_with(|c: char| c == '.' || c.is_ascii_digit())
         };
         if let Some(function) = statement.earlier().rev().find(named).filter(|_| is_in_code) {

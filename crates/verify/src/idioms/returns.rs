@@ -1,6 +1,6 @@
 //! Recognises fenced returns, and indirect jumps that are written as a push and a return.
 
-use iced_x86::Mnemonic;
+use iced_x86::{Instruction, Mnemonic, Register};
 
 use super::cursor::{inverts_return_slot, is_near_return, keeps_return_slot, push_before};
 use super::roles::{Idioms, Role};
@@ -35,7 +35,11 @@ pub(super) fn recognise_jump(idioms: &mut Idioms, code: &Code, index: Instructio
     let target = code[index].register(0);
     let pops_target =
         |&at: &InstructionIndex| code[at].mnemonic() == Mnemonic::Pop && code[at].register(0) == target;
-    match fenced_step(code, index).filter(|_| target.is_some()).filter(pops_target) {
+    match fenced_step(code, index)
+        .filter(|_| target.is_some())
+        .filter(pops_target)
+        .filter(|&pop| !undoes_push(code, pop))
+    {
         Some(pop) => {
             idioms.give(pop, Role::RETURN_ACCESS);
             idioms.give(index, Role::POPPED_RETURN);
@@ -43,6 +47,15 @@ pub(super) fn recognise_jump(idioms: &mut Idioms, code: &Code, index: Instructio
         }
         None => idioms.give(index, Role::COMPUTED_JUMP),
     }
+}
+
+/// Whether `pop` takes a word that was pushed shortly before it, and so no return address.
+fn undoes_push(code: &Code, pop: InstructionIndex) -> bool {
+    const REACH: usize = 8;
+    let earlier =
+        std::iter::successors(code.only_before(pop), |&at| code.only_before(at)).map(|at| &code[at]);
+    let moves_stack = |it: &&Instruction| it.is_stack_instruction() || it.register(0) == Some(Register::RSP);
+    earlier.take(REACH).find(moves_stack).is_some_and(|it| it.mnemonic() == Mnemonic::Push)
 }
 
 /// The instruction before the fence that is directly before `index`.

@@ -98,11 +98,15 @@ impl Indirect {
             objects,
             loaded_constants,
         };
-        let found = targets::find(&context, &finder.labels);
+        let mut found = targets::find(&context, &finder.labels);
         // A table whose offsets are relative to another address may, by chance, also lead to instructions when they are
-        // added to the table's own address. Such labels are dropped.
+        // added to the table's own address. Such labels are dropped, and so are the findings that only they led to.
         let is_chance = |evidence| matches!(evidence, Evidence::RelativeTable(table) if found.other_tables.contains(&table));
+        let labels_before = finder.labels.len();
         finder.labels.retain(|&(.., evidence)| !is_chance(evidence));
+        if finder.labels.len() < labels_before && !found.targets.unfollowed.is_empty() {
+            found.targets.unfollowed = targets::find(&context, &finder.labels).targets.unfollowed;
+        }
         finder
             .labels
             .extend(found.labels.into_iter().map(|(label, jumper)| (label, jumper, Evidence::Pointer)));

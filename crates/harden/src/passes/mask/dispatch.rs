@@ -101,13 +101,13 @@ impl Dispatch {
     }
 }
 
-/// Whether a block is an entry, and not also a label that its function's indirect jumps may reach. In hand-written code,
-/// a label in the middle of a function can be both.
+/// Whether a block is an entry, and not also a label that its function may reach by an indirect jump, or by a push and
+/// a return. In hand-written code, a label in the middle of a function can be both.
 fn is_plain_entry(flow: &ControlFlow, block: BlockId) -> bool {
     let (first, function) = (flow.first(block), flow.function(block));
     let before = flow.graph.blocks[block].insts.start.checked_sub(1);
     let is_in_middle = before.is_some_and(|before| flow.program.insts[before].function() == function);
-    first.entry && !(first.taken && is_in_middle && !flow.indirect_jumps[function].is_empty())
+    first.entry && !(first.taken && is_in_middle)
 }
 
 /// Each table of jumps is a group. The other indirect jumps of a function form one with its other labels.

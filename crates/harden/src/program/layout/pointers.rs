@@ -285,7 +285,7 @@ impl<'a> Tracer<'a> {
             match program.previous(index) {
                 Some(previous) if previous.flow.is_call() && (inst.entry || !self.may_return(index - 1)) => {}
                 Some(previous) if previous.flow.is_call() && !home.is_clobbered_by_calls() => {
-                    search.add(index - 1, home)
+                    search.add(index - 1, self.before_call(index - 1, home))
                 }
                 Some(previous) if previous.flow.is_call() => {
                     depth.into_iter().for_each(|depth| self.through_callee(index - 1, home, depth, search))
@@ -294,6 +294,19 @@ impl<'a> Tracer<'a> {
                 None => {}
             }
         }
+    }
+
+    /// Where a value that survives `call` was before it. A callee that returns by `ret $8` moves the stack's slots.
+    fn before_call(&self, call: InstId, home: Home) -> Home {
+        let insts = &self.survey.program.insts;
+        let (Home::Stack(Register::RSP, offset), Some(callee)) = (home, insts[call].target()) else {
+            return home;
+        };
+        let exits = self.exits[insts[callee].function()].iter().map(|&exit| &insts[exit]);
+        let first_return = exits
+            .filter(|exit| exit.flow == Flow::Return)
+            .find(|exit| exit.address() >= insts[callee].address());
+        Home::Stack(Register::RSP, offset + first_return.map_or(0, |exit| i64::from(exit.popped())))
     }
 
     /// Whether a call may return. A function of another file is taken to, unless most calls of it are followed by a label.

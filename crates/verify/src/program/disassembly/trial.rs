@@ -56,7 +56,7 @@ pub(super) fn trial(map: &Map, section: SectionIndex, start: usize, demanding: b
             last_exit = Some(end);
         }
         if exits && (count > 1 || !demanding) {
-            let has_trap = !demanding && bytes.get(end) == Some(&TRAP);
+            let has_trap = (!demanding || count > 3) && bytes.get(end) == Some(&TRAP);
             if meets_code || has_trap || is_break(map, section, end, demanding) {
                 return Ok(end);
             }
@@ -64,7 +64,7 @@ pub(super) fn trial(map: &Map, section: SectionIndex, start: usize, demanding: b
         }
     }
     // If these bytes include another address that control may enter, the next trial must start there.
-    let way_in = (start..offset).find(|&at| marks[at].has(Hints::TAKEN)).filter(|&at| at > start);
+    let way_in = (start + 1..offset).find(|&at| marks[at].has(Hints::TAKEN));
     last_exit.ok_or(way_in.unwrap_or(offset))
 }
 

@@ -144,7 +144,7 @@ fn the_state_may_be_updated_in_many_ways() {
         &[("cmova ONES,%r11", "nop"), ("cmove ONES,%r11", "nop")],
     );
     expect_tight(
-        "TAKE; ucomisd %xmm0,%xmm1; jne 1f; jp 2f; cmovne ONES,%r11; cmovp ONES,%r11; RET; 1: 2: lfence; ret",
+        "TAKE; ucomisd %xmm2,%xmm3; jne 1f; jp 2f; cmovne ONES,%r11; cmovp ONES,%r11; RET; 1: 2: lfence; ret",
         &[("cmovne ONES,%r11", "nop"), ("cmovp ONES,%r11", "nop")],
     );
     expect_tight(
@@ -428,7 +428,7 @@ fn thunks_count_as_what_they_stand_for() {
     );
     expect_tight(
         &format!(
-            "TAKE; CHECK; mov (%rdi),%rax; or %r11,%rax; GIVE; call thunk; TAKE; or %r11,%rax; GIVE; jmp back
+            "TAKE; CHECK; mov (%rdi),%rax; or %r11,%rax; GIVE; call thunk; TAKE; or %r11,%rax; or %r11,%rdx; GIVE; jmp back
                   9: lfence; jmp back; {thunks}"
         ),
         &[("or %r11,%rax", "nop"), ("GIVE", "nop"), ("9: lfence", "9: nop"), ("TAKE; or %r11,%rax", "TAKE")],
@@ -437,7 +437,10 @@ fn thunks_count_as_what_they_stand_for() {
     expect_tight(&switch(retpoline, "nop"), &[("or %r11,%rdx", "nop")]);
     expect_tight(&format!("{}; {thunks}", switch("jmp thunk", "nop")), &[("jmp thunk", "jmp *%rax")]);
     let framed = "jmp 2f; 1: push 8(%rdi); call 5f; int3; 5: lea 8(%rsp),%rsp; ret; 2: call 1b";
-    expect(&[(&format!("TAKE; CHECK; or %r11,%rdi; GIVE; {framed}; TAKE; or %r11,%rax; END"), "")]);
+    expect(&[(
+        &format!("TAKE; CHECK; or %r11,%rdi; GIVE; {framed}; TAKE; or %r11,%rax; or %r11,%rdx; END"),
+        "",
+    )]);
 }
 
 #[test]
@@ -445,7 +448,7 @@ fn thread_local_calls_and_landing_pads_are_followed() {
     let general = ".byte 0x66; lea x@tlsgd(%rip),%rdi; .value 0x6666; rex64 call __tls_get_addr@PLT";
     for access in [general, "lea x@tlsdesc(%rip),%rax; call *x@tlscall(%rax)"] {
         expect_tight(
-            &format!("TAKE; CHECK; GIVE; {access}; TAKE; or %r11,%rax; mov %ecx,(%rax); END"),
+            &format!("TAKE; CHECK; GIVE; {access}; TAKE; or %r11,%rax; or %r11,%rdx; mov %ecx,(%rax); END"),
             &[("GIVE", "nop"), ("or %r11,%rax", "nop")],
         );
     }
@@ -455,7 +458,7 @@ fn thread_local_calls_and_landing_pads_are_followed() {
         &[("lfence; ret;", "lfence; mov %rsi,%rax; jz 1f; lfence; ret;")],
     );
     expect_tight(
-        ".cfi_personality 0x1b,.Lpad; .cfi_lsda 0x1b,.Lsites; .Lcall: call g@PLT; xor %eax,%eax; ret
+        ".cfi_personality 0x1b,.Lpad; .cfi_lsda 0x1b,.Lsites; .Lcall: call g@PLT; xor %eax,%eax; xor %edx,%edx; ret
          .Lpad: lfence; ret; .pushsection .gcc_except_table,\"a\"
          .Lsites: .byte 0xff,0xff,1,4; .uleb128 0, 5, .Lpad-.Lcall, 0; .popsection",
         &[("lfence", "TAKE; GIVE")],
