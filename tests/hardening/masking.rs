@@ -40,6 +40,55 @@ fn ordinary_code_needs_no_fence() {
 }
 
 #[test]
+fn a_local_leaf_function_that_fills_the_vector_registers_needs_no_fence() {
+    let sandbox = Sandbox::new();
+    let each = |text: &str| String::from_iter((0..16).map(|number| text.replace('N', &number.to_string())));
+    let (loads, stores) = (each("pair vN = all[N];"), each("all[N] = vN ^ vN << 1;"));
+    sandbox.write(
+        "leaf.c",
+        format!(
+            r#"typedef long pair __attribute__((vector_size(16)));
+            __attribute__((noinline)) static void mix(pair *all) {{ {loads} __asm__("" ::: "memory"); {stores} }}
+            void rounds(pair *all, int count) {{ while (count--) mix(all); }}"#
+        ),
+    );
+    // Clang has calling conventions that preserve vector registers, and its assembly does not show which one is in use.
+    for tools in
+        TOOLS.iter().filter(|tools| !sandbox.sh(&format!("{tools} --version")).stdout.contains("clang"))
+    {
+        sandbox.wrapped("mask", &format!("{tools} -O2 -c leaf.c"));
+        sandbox.spectax("verify --policy mask leaf.o").exits(0);
+        let code = code_of(&sandbox, "leaf.o", "mix");
+        assert!(code.contains("%xmm15") && !code.contains("lfence"), "{tools}: {code}");
+    }
+}
+
+#[test]
+fn results_in_every_register_are_masked() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "results.c",
+        r#"
+        struct wide { long low, high; } wide(void);
+        double real(void);
+        long double extended(void);
+        void note(long);
+        __attribute__((noinline)) static void copy(long double *to, long double *from) { *to = *from + 1; }
+        long use(const long *table, long double *place) {
+            long sum = table[wide().high] + table[(long)real()] + table[(long)extended()];
+            copy(place, place + 1);
+            note(sum);
+            return sum;
+        }
+        long given(const long *table, double index) { return table[(long)index]; }"#,
+    );
+    for tools in TOOLS {
+        sandbox.wrapped("mask", &format!("{tools} -O2 -c results.c"));
+        sandbox.spectax("verify --policy mask results.o").exits(0);
+    }
+}
+
+#[test]
 fn unhardened_callers_may_leave_anything_in_the_register_of_the_state() {
     let sandbox = Sandbox::new();
     sandbox.write(

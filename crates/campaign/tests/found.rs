@@ -345,10 +345,11 @@ fn a_table_that_is_relative_to_each_entry_has_no_labels_from_its_start() {
 
 #[test]
 fn a_called_label_that_a_push_and_a_return_may_reach_is_fenced_under_mask() {
-    let body = "f: call 2f; lea 1f(%rip), %rdi; push %rdi; ret
+    let body = "f: call 2f; call *pointer(%rip); call g; ret
+                .globl g; .type g, @function; g: .cfi_startproc; lea 1f(%rip), %rdi; push %rdi; ret
                 1: xor %edi, %edi
-                2: ret
-                .data; .quad 2b";
+                2: rep ret; .cfi_endproc
+                .data; pointer: .quad 2b";
     passes(&["mask", "mask+retpoline"], body);
 }
 

@@ -143,8 +143,8 @@ mod the_whole_grid {
     #[test]
     #[ignore = "takes a minute"]
     fn a_sys_crate_that_goes_around_the_wrapper_is_named() {
-        let built =
-            sample().sh("NATIVE_CC=$(command -v cc) spectax build --policy strict -- cargo build --release");
+        let built = sample()
+            .sh("NATIVE_CC=\"env PATH=$PATH cc\" spectax build --policy strict -- cargo build --release");
         built.exits(0).says("holds code that is not hardened, in follow, lookup").says("libnative.a");
     }
 

@@ -26,18 +26,17 @@ pub(super) struct Facts {
 }
 
 impl Facts {
-    /// The facts as a function starts. Its caller may pass on the result of an earlier call as an argument.
+    /// The facts as a function starts. Its caller may have left the result of an earlier call in a register.
     pub fn on_entry(stack_is_stale: bool) -> Self {
-        let unread_results = locations(Register::ZMM0) | locations(Register::XMM1);
+        let unread_results = locations(Register::ZMM0) | locations(Register::XMM1) | Locations::X87;
         Self { suspect: NONE, unread_results, speculative: true, stack_is_stale }
     }
 
     /// The facts after a call whose callee gives the state back in `home`. If that is the stack pointer, the callee may
     /// be unhardened, or end in a tail call to code that is.
     pub fn after_call(home: Home) -> Self {
-        let entry = Self::on_entry(home == Home::Register);
         let suspect = if home == Home::Stack { generals(&[Register::RAX, Register::RDX]) } else { NONE };
-        Self { suspect, unread_results: entry.unread_results | Locations::X87, ..entry }
+        Self { suspect, ..Self::on_entry(home == Home::Register) }
     }
 
     /// Makes each unread result suspect that an instruction reads, and forgets those that it overwrites.

@@ -1,4 +1,4 @@
-//! Builds C and assembly with `$CC`, as the `cc` crate does. `$NATIVE_CC` stands for a compiler that is named by its path.
+//! Builds C and assembly with `$CC`, as the `cc` crate does. `$NATIVE_CC` stands for a compiler that goes around the wrapper.
 
 use std::env::var;
 use std::process::Command;
