@@ -363,3 +363,26 @@ fn code_that_starts_like_a_string_is_still_code() {
                 4: inc %rax; inc %rax; ret";
     passes(&["sls", "strict+sls"], body);
 }
+
+#[test]
+fn an_index_may_enter_an_address_by_any_operation() {
+    let operations = [
+        "or %rdi, %rax",
+        "xor %rdi, %rax",
+        "mov %dil, %al",
+        "add %dil, %al",
+        "or %rax, %rdi; mov %rdi, %rax",
+    ];
+    for operation in operations {
+        let body = format!(
+            "f: and $8, %edi; lea 1f(%rip), %rax; {operation}; jmp *%rax
+             .balign 256; 1: .rept 2; mov (%rsp), %rsi; mov (%rsp), %rsi; .endr; ret"
+        );
+        for (policy, tally) in tallies(&["seses", "strict", "mask"], &body) {
+            assert!(
+                tally.refusals.keys().any(|it| it.reason.contains("address")),
+                "{operation}, {policy}:\n{tally}"
+            );
+        }
+    }
+}

@@ -15,7 +15,12 @@ impl Generator {
         } else {
             emit!(self, "imul ${size}, {index}, {index}");
         }
-        if exit.is_empty() && self.chance(0.5) {
+        let is_aligned = self.chance(0.2);
+        if is_aligned {
+            // The first stub's address has no bit in common with the offset, so `or` and `xor` add them.
+            self.load_address(&stubs, base);
+            emit!(self, "{} {index}, {base}", self.pick(&["or", "xor"]));
+        } else if exit.is_empty() && self.chance(0.5) {
             emit!(self, "neg {index}");
             self.add_address(&end, base, index);
         } else {
@@ -29,6 +34,7 @@ impl Generator {
         let (labelled, by_origin) = (self.chance(0.3), self.chance(0.3));
         for stub in 0..4 {
             match stub {
+                0 if is_aligned => emit!(self, ".balign 128"),
                 _ if exit.is_empty() => {}
                 1.. if by_origin => emit!(self, ".org {stubs} + {}, 0xcc", stub * size),
                 _ => emit!(self, ".balign {size}"),

@@ -25,6 +25,9 @@ pub(super) enum Value {
     Code,
     /// That address plus a constant or a scaled index.
     Stride,
+    /// That address with some of its bits changed, as by `or`, `xor` or a write to its low byte. `setjmp` hides addresses
+    /// in this way, so it relies on the code's layout only if a branch goes to it.
+    Altered,
 }
 
 impl Value {

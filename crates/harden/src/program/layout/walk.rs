@@ -44,7 +44,7 @@ pub(super) struct Seen {
     pub access: bool,
     /// The bytes at a constant or a scaled index from it are read or written.
     pub access_by_stride: bool,
-    /// The indirect branch that goes to it, once a constant or a scaled index has been added.
+    /// The indirect branch that goes to it, once a constant or a scaled index has been added, or its bits changed.
     pub branch_by_stride: Option<InstId>,
     /// The first indirect call that goes to it.
     pub call: Option<InstId>,
@@ -69,6 +69,7 @@ pub(super) fn walk(survey: &Survey, start: InstId, state: State, covered: Option
                 // there wherever paths join.
                 if program.is_compiled(index) {
                     state.forget(Value::Stride);
+                    state.forget(Value::Altered);
                 }
                 let known = visited.entry(index).or_default();
                 if state.summary() & !*known == 0 {
@@ -119,6 +120,10 @@ fn step(survey: &Survey, index: InstId, state: &mut State, seen: &mut Seen) {
     seen.access_by_stride |=
         inst.has_memory_operand() && !inst.is(Mnemonic::Lea) && state.address(code) == Value::Stride;
     match code.mnemonic() {
+        _ if alters_address(survey.program, index, state, [first, second]) => match code.op0_register() {
+            Register::None => state.write(code, 0, Value::Altered),
+            register => state.set(register.full_register(), Value::Altered),
+        },
         Mnemonic::Mov => state.write(code, 0, second),
         Mnemonic::Xchg => {
             state.write(code, 0, second);
@@ -179,8 +184,11 @@ fn step(survey: &Survey, index: InstId, state: &mut State, seen: &mut Seen) {
             if inst.flow == Flow::IndirectCall && first == Value::Code {
                 seen.call.get_or_insert(index);
             }
-            if inst.flow.is_indirect() && first == Value::Stride {
+            if inst.flow.is_indirect() && matches!(first, Value::Stride | Value::Altered) {
                 seen.branch_by_stride.get_or_insert(index);
+            }
+            if inst.flow.is_indirect() && first == Value::Altered {
+                (seen.stride, seen.backward, seen.unknown_amount) = (true, true, true);
             }
         }
         _ => {
@@ -197,6 +205,32 @@ fn step(survey: &Survey, index: InstId, state: &mut State, seen: &mut Seen) {
         }
     }
     state.keep_a_stack(index);
+}
+
+/// Whether an instruction computes with the bits of the followed address, other than by adding to all of it. `operands` are
+/// the values of its first two.
+fn alters_address(program: &Program, index: InstId, state: &State, operands: [Value; 2]) -> bool {
+    use Mnemonic::{And, Btc, Btr, Bts, Or, Rol, Ror, Sar, Shl, Shr, Xor};
+    let code = &program.insts[index].code;
+    let (target, source) = (code.op0_register(), code.op1_register());
+    let is_address = |value| matches!(value, Value::Code | Value::Stride | Value::Altered);
+    if program.is_compiled(index) {
+        // Speculative load hardening combines addresses with its state, which leaves them as they are.
+        let has_index = [target, source].into_iter().any(|register| is_scaled(program, index, register));
+        return matches!(code.mnemonic(), Or | Xor)
+            && target != source
+            && has_index
+            && operands.contains(&Value::Code);
+    }
+    if target.is_gpr8() || target.is_gpr16() {
+        let whole = target.full_register();
+        return is_address(state.get(whole)) && program.effects()[index].writes.intersects(general(whole));
+    }
+    let is_idiom = target.is_gpr() && target == source
+        || code.mnemonic() != And && code.try_immediate(1).is_ok_and(|it| it == 0);
+    matches!(code.mnemonic(), And | Or | Xor | Shl | Shr | Sar | Rol | Ror | Bts | Btr | Btc)
+        && !is_idiom
+        && operands.into_iter().any(is_address)
 }
 
 /// Whether an instruction reads or writes the bytes at the followed address, or has the C library do so.

@@ -38,6 +38,9 @@ impl<'a> Machine<'a> {
         {
             return state.set(it.op0_register(), value);
         }
+        if let Some(value) = self.altered_address(state, it) {
+            return state.set(it.op0_register(), value);
+        }
         let result = match it.mnemonic() {
             Nop | Lfence | Cmp | Test => return,
             Push if it.stack_pointer_increment() == -8 => {
@@ -72,6 +75,40 @@ impl<'a> Machine<'a> {
             _ => return self.clobber(state, it),
         };
         self.write(state, it, 0, result);
+    }
+
+    /// The value that `it` leaves in a register, if it changes bits of an address of code. An `or` or an `xor` with a scaled
+    /// index stands for an addition, since the table that it indexes is aligned.
+    fn altered_address(&self, state: &State, it: &Instruction) -> Option<Value> {
+        use Mnemonic::*;
+        let target = it.register(0).filter(|register| register.is_gpr() && *register != Register::RSP)?;
+        let is_bitwise =
+            matches!(it.mnemonic(), And | Or | Xor | Shl | Shr | Sar | Rol | Ror | Bts | Btr | Btc);
+        let is_partial = target.size() < 4 && matches!(it.mnemonic(), Mov | Add | Sub | Inc | Dec);
+        // `mask` keeps its state in %r11, which changes no address on the right path.
+        let masks = it.mnemonic() == Or && [target, it.op1_register()].contains(&Register::R11);
+        if !(is_bitwise || is_partial) || masks || keeps_operand(it) || it.register(1) == Some(target) {
+            return None;
+        }
+        let is_code = |value: Value| match value {
+            Value::Address(address) => self.context.code.at(address).is_some(),
+            _ => matches!(value, Value::Label(_) | Value::Unfollowed { .. }),
+        };
+        let source = it
+            .register(1)
+            .filter(|_| target.size() >= 4)
+            .map_or(Value::Unknown, |register| state.get(register));
+        match (state.get(target), source) {
+            (base @ Value::Address(_), index @ Value::Multiple(2..))
+            | (index @ Value::Multiple(2..), base @ Value::Address(_))
+                if matches!(it.mnemonic(), Or | Xor) && is_code(base) =>
+            {
+                Some(base.plus(index))
+            }
+            // A small mask leaves an index, and no address.
+            _ if it.mnemonic() == And && it.try_immediate(1).is_ok_and(|mask| mask < 1 << 16) => None,
+            (one, other) => (is_code(one) || is_code(other)).then_some(Value::Unfollowed { local: false }),
+        }
     }
 
     /// The value of operand number `number`.

@@ -111,3 +111,25 @@ fn a_jump_to_a_fenced_indirect_jump_takes_no_target_from_the_stack() {
     let text = "lea 8(%rdi),%rax; mov %rax,(%rsp); test %esi,%esi; je 1f; ud2; 1: lfence; jmp *%rdx";
     crate::workshop::expect("lvi-cfi", &[(&format!("push %rbx; {text}"), "")]);
 }
+
+#[test]
+fn an_index_may_enter_an_address_by_any_operation() {
+    let table = |operation: &str| {
+        format!(
+            "lea 1f(%rip),%rax; {operation}; lfence; jmp *%rax
+             .balign 256; 1: lfence; nopl 1(%rax,%rax); mov (%rsi),%rsi; ud2"
+        )
+    };
+    crate::workshop::expect(
+        "branch",
+        &[
+            (&table("nop"), ""),
+            (&table("and $8,%edi; add %rdi,%rax"), "guessed-access"),
+            (&table("and $8,%edi; or %rdi,%rax"), "guessed-access"),
+            (&table("and $8,%edi; xor %rdi,%rax"), "guessed-access"),
+            (&table("or %rdi,%rax"), "unfollowed-branch"),
+            (&table("mov %dil,%al"), "unfollowed-branch"),
+            (&table("and %rdi,%rax"), "unfollowed-branch"),
+        ],
+    );
+}
