@@ -48,7 +48,7 @@ impl Map<'_> {
         }
     }
 
-    /// Whether two slots of a table of jumps lie at `address`: each is a jump or a trap, padded to 16 or 32 bytes with `int3`.
+    /// Whether two slots of a table of jumps lie at `address`: each is a jump or a trap, padded to 16, 32 or 64 bytes with `int3`.
     /// Following its address could mislead. A large function keeps that in a register for long, and a path that goes on
     /// after a call which never returns may read memory through the same register.
     fn starts_table_of_jumps(&self, address: u64) -> bool {
@@ -59,7 +59,7 @@ impl Map<'_> {
                 && rest.peek().is_some()
                 && rest.all(|fill| fill.mnemonic() == Mnemonic::Int3)
         };
-        [16, 32]
+        [16, 32, 64]
             .into_iter()
             .any(|size| address.is_multiple_of(16) && is_slot(address, size) && is_slot(address + size, size))
     }

@@ -166,5 +166,8 @@ fn a_table_of_jumps_is_code_even_if_its_register_seems_to_be_read_through() {
         3: lfence; cmp $2,%rdi; lea (%rdi,%rdi),%rdi; lea 16(%rbx,%rdi,8),%rdi; cmovae %rbx,%rdi; jmp *%rdi
         .balign 16,0xcc; 8: ud2; .balign 16,0xcc; jmp 4f; .balign 16,0xcc; jmp 5f; .balign 16,0xcc
         4: pop %rbx; ret; 5: pop %rbx; ret";
-    expect("sls", &[(body, "missing-trap missing-trap")]);
+    for (size, scale) in [("16", "lea (%rdi,%rdi)"), ("32", "lea (,%rdi,4)"), ("64", "lea (,%rdi,8)")] {
+        let body = body.replace("16", size).replace("lea (%rdi,%rdi)", scale);
+        expect("sls", &[(&body, "missing-trap missing-trap")]);
+    }
 }
