@@ -386,3 +386,12 @@ fn an_index_may_enter_an_address_by_any_operation() {
         }
     }
 }
+
+#[test]
+fn a_stride_from_a_pointer_in_data_may_be_added_on_the_stack() {
+    let body = "f: and $1, %edi; imul $3, %rdi; mov pointer(%rip), %rcx; push %rcx; add %rdi, (%rsp); pop %rcx; jmp *%rcx
+                1: inc %r12; inc %r13; xor %ecx, %ecx; jmp g
+                .globl g; g: ret
+                .data; pointer: .quad 1b";
+    passes(&["sls", "lvi-cfi+retpoline"], body);
+}

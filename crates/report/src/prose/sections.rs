@@ -91,7 +91,7 @@ pub(crate) fn key(page: &mut dyn Layout, report: &Report) {
     notes.extend(reasons.iter().map(|why| format!("Unclear, \"{}\": {}.", why.brief(), why.explained())));
     if reasons.iter().any(|&why| why != Unclear::Drift) {
         notes.push(if report.imported_from.is_empty() {
-            "More rounds may settle what is unclear: try a longer --time.".to_owned()
+            "More rounds may settle what is unclear: raise --rounds or --time.".to_owned()
         } else {
             "More samples may settle what is unclear.".to_owned()
         });

@@ -160,3 +160,15 @@ fn a_name_excuses_nothing() {
         .run("cc -nostdlib -static m.s -o m");
     assert_eq!(rules(&workshop.check("m", "retpoline")), "indirect-branch");
 }
+
+#[test]
+fn an_access_to_a_variable_is_code_even_if_it_reads_as_text() {
+    // The load's bytes are "H3", a carriage return, "AA" and two zeros.
+    let body = "jmp *pointer(%rip); int3; 1: xor variable(%rip),%rcx; next: ret; int3; .size f,.-f
+        .data; pointer: .quad 1b; .section .variable,\"aw\"; variable: .quad 0";
+    let workshop = Workshop::new();
+    workshop
+        .assemble(body)
+        .run("ld -e f -Ttext=0x10000 --section-start=.variable=0x1414f -Tdata=0x20000 f.o -o f");
+    assert_eq!(workshop.check("f", "sls").coverage.data_bytes, 0);
+}

@@ -19,7 +19,12 @@ pub(super) fn trial(map: &Map, section: SectionIndex, start: usize, demanding: b
     let text = bytes[start..].iter().take(SHORTEST_TEXT + 1).take_while(|byte| is_text(byte)).count();
     let is_string = text > SHORTEST_TEXT
         || (text > 1 && bytes.get(start + text) == Some(&0) && only_strings(map, section, start));
-    let demanding = demanding || (is_string && marks[start].has(Hints::TAKEN));
+    // An access to a nearby variable can read as text, since the last bytes of its displacement are zeros.
+    let names_variable = || {
+        let first = decode(image, image.sections[section].address + start as u64).decode();
+        first.relative_address().is_some_and(|address| image.is_data(address))
+    };
+    let demanding = demanding || (is_string && marks[start].has(Hints::TAKEN) && !names_variable());
     let declared = marks[start].has(Hints::DECLARED) && !demanding;
     // Bytes that control may enter are a finding unless they are code, so even unusual instructions are accepted there.
     let follows_nop = start > 0 && bytes[start - 1] == NOP && marks[start - 1].has(Hints::WAY_IN);

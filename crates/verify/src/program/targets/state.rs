@@ -75,9 +75,12 @@ impl State {
         if overlaps(0) && self.return_slot != Value::Unset {
             self.return_slot = if (offset, size) == (0, 8) { value } else { Value::PastReturn };
         }
+        // Compilers spill too many loaded pointers to follow them all, but one that is pushed may be computed with in place.
+        let is_top = address == self.stack_pointer();
         let Some(slots) = &mut self.slots else { return };
         slots.retain(|&(at, _)| !overlaps(at));
-        let matters = matches!(value, Value::Address(_) | Value::Label(_) | Value::Unfollowed { .. });
+        let matters = matches!(value, Value::Address(_) | Value::Label(_) | Value::Unfollowed { .. })
+            || is_top && matches!(value, Value::Stored(_));
         if (matters || value.is_from_return_address()) && size == 8 && slots.len() < MOST_SLOTS {
             slots.push((offset, value));
         }
