@@ -9,7 +9,7 @@ use study::{ShellLine, Study, TargetKind};
 use crate::arguments::study_options::Chosen;
 
 /// `saved` is the file that `plan` has written `study` to.
-pub fn write(chosen: &Chosen, study: &Study, saved: Option<&Path>) -> String {
+pub fn write(chosen: &Chosen, study: &Study, saved: Option<&Path>, cannot_reboot: bool) -> String {
     let kind = study.target.kind;
     let reboots = match kind {
         TargetKind::Local if study.boots() => ", and reboots this machine",
@@ -21,6 +21,9 @@ pub fn write(chosen: &Chosen, study: &Study, saved: Option<&Path>) -> String {
 
     let mut page = Page::default();
     page.heading("Next");
+    if cannot_reboot {
+        page.paragraph("First remove the obstacle that is named above, or plan for another machine with --guest or --host.");
+    }
     page.paragraph(&format!("This command runs the study{reboots}:"));
     page.verbatim("  ", &chosen.repeat(run()).to_string());
     if chosen.repeats_a_mask() {

@@ -36,18 +36,20 @@ pub fn plan(arguments: &Plan) -> Result<u8> {
         session.ensure_not_leased()?;
         let request = chosen.request(Some(&mut session))?;
         let place = destination.host().unwrap_or(if session.is_guest() { "a guest" } else { "this machine" });
-        page::describe(&mut session, &request, place).map(|(page, status)| (request, page, status))
+        page::describe(&mut session, &request, place).map(|described| (request, described))
     });
     if let Some(path) = &arguments.out {
         let first = planned.iter().flatten().next().map(|(request, ..)| Ok(request.clone()));
         keep(&first.unwrap_or_else(|| chosen.request(None))?, path)?;
     }
-    let runnable = planned.iter().flatten().find(|(_, _, status)| *status == 0);
-    let hint = runnable.map(|(request, ..)| hint::write(&chosen, &request.study, arguments.out.as_deref()));
+    let runnable = planned.iter().flatten().find(|(_, described)| described.status == 0);
+    let hint = runnable.map(|(request, described)| {
+        hint::write(&chosen, &request.study, arguments.out.as_deref(), described.cannot_reboot)
+    });
     let mut worst = 0;
     for (destination, outcome) in destinations?.iter().zip(planned) {
         worst = worst.max(match outcome {
-            Ok((_, page, status)) => print(&page).map(|()| status)?,
+            Ok((_, described)) => print(&described.page).map(|()| described.status)?,
             Err(error) => fleet::blame(destination.host(), error)?,
         });
     }

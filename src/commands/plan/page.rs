@@ -11,8 +11,16 @@ use super::{duplicates, time};
 use crate::exit::NO;
 use crate::machines::consent::changes;
 
-/// The plan for one machine, and the exit status that it calls for.
-pub fn describe(session: &mut Session, request: &RunRequest, place: &str) -> Result<(String, u8)> {
+/// The plan for one machine.
+pub struct Described {
+    pub page: String,
+    /// The exit status that it calls for.
+    pub status: u8,
+    /// Whether the study needs reboots that the machine is not ready for.
+    pub cannot_reboot: bool,
+}
+
+pub fn describe(session: &mut Session, request: &RunRequest, place: &str) -> Result<Described> {
     let study = &session.completed(request.study.clone());
     let mut preview = session.preview(study)?;
     let misplaced = session.misplaced(study);
@@ -91,10 +99,8 @@ pub fn describe(session: &mut Session, request: &RunRequest, place: &str) -> Res
     // `each` is only what `plan` shows by default, so a machine that cannot reboot for it does not fail the
     // command.
     let blocked = misplaced.is_some() || obstacle.is_some() && request.preset.as_deref() != Some(EACH);
-    Ok((
-        page.finish(),
-        NO * u8::from(blocked || all.any(|(optional, obstacle)| !optional && obstacle.is_some())),
-    ))
+    let status = NO * u8::from(blocked || all.any(|(optional, obstacle)| !optional && obstacle.is_some()));
+    Ok(Described { page: page.finish(), status, cannot_reboot: obstacle.is_some() })
 }
 
 fn with_obstacle(text: String, optional: bool, obstacle: &Option<String>) -> String {
