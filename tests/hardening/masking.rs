@@ -188,3 +188,18 @@ fn the_trap_after_a_return_is_no_way_into_the_next_function() {
     );
     sandbox.passes("mask+sls", &format!("{} -Os two.c", TOOLS[0]));
 }
+
+#[test]
+fn registers_that_other_conventions_and_global_variables_use_are_kept() {
+    let sandbox = Sandbox::new();
+    // GCC then saves registers with `mov`, and no unwind table shows that it does.
+    let quiet_saves = "-mtune=k8 -fno-asynchronous-unwind-tables";
+    for (tools, options) in TOOLS.iter().flat_map(|tools| [(tools, ""), (tools, quiet_saves)]) {
+        let command =
+            format!("{tools} -O2 -w {options} $ROOT/tests/hardening/traps/registers/vectors.c -o program");
+        let expected = sandbox.sh(&format!("{command} && ./program")).exits(0).stdout;
+        sandbox.wrapped("mask", &command);
+        assert_eq!(sandbox.sh("./program").exits(0).stdout, expected, "{command}");
+        sandbox.spectax("verify --policy mask program").exits(0);
+    }
+}

@@ -107,7 +107,7 @@ pub(super) fn assign(
             size: names.iter().map(|(_, name, _)| probe.symbols[*name].size).max().unwrap_or(0),
             compiled: first_compiled.is_some_and(|first| insts[index].first() >= first)
                 && !any(&|name| {
-                    inline.contains(name) || name.starts_with("__regcall") || name.starts_with(OWN_SYMBOL)
+                    inline.contains(name) || name.contains("__regcall") || name.starts_with(OWN_SYMBOL)
                 }),
             exempt: any(is_exempt),
             own: any(&|name| name.starts_with(OWN_SYMBOL)),

@@ -315,7 +315,8 @@ impl Walk<'_> {
         if !set.intersects(live) {
             return Some([zero, None]);
         }
-        let vector = vector_registers(!live).last()?;
+        // More conventions preserve the higher registers.
+        let vector = vector_registers(!live).next()?;
         let general =
             if self.home == Home::Register { None } else { Some(spare.temporary_before(place, NONE)?) };
         Some([Some(Code::MaskVectors { set: set & live, vector, general }), zero])

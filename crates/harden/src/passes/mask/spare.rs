@@ -46,6 +46,7 @@ impl Spare {
         let at_end = flow.backward(|_| true, true, through);
 
         let mut preserved = relied_on_by_callers(flow, |block| at_end[block]);
+        preserved.iter_mut().for_each(|set| *set |= reads.global_variables);
         let (mut before, mut after) = (program.per_inst(NONE), program.per_inst(NONE));
         for (id, block) in flow.graph.blocks.iter_enumerated() {
             let (mut live, always) = (at_end[id] | reads.on_leaving(id), preserved[flow.function(id)]);
@@ -137,6 +138,36 @@ fn at_returns(flow: &ControlFlow) -> PerFunction<Locations> {
     needed
 }
 
+/// For each compiled function, the tracked registers that it reads as it gets them, other than the usual results. It saves
+/// them in order to restore them, or they are arguments or global register variables.
+fn received(flow: &ControlFlow) -> PerFunction<Locations> {
+    let program = flow.program;
+    let through = |block: BlockId, live: Locations| {
+        let insts = flow.graph.blocks[block].insts.clone().rev().map(|index| &program.effects()[index]);
+        insts.fold(live, |live, effects| {
+            live & !effects.kills | effects.reads & (vectors(4, 15) | general(STATE))
+        })
+    };
+    let (at_end, mut received) = (flow.backward(|_| true, true, through), program.per_function(NONE));
+    for block in flow
+        .graph
+        .blocks
+        .keys()
+        .filter(|&block| flow.first(block).entry && flow.is_conventional[flow.function(block)])
+    {
+        received[flow.function(block)] |= through(block, at_end[block]);
+    }
+    received
+}
+
+/// The tracked registers in which GCC seems to keep global variables, since functions receive them and no convention does.
+fn global_variables(flow: &ControlFlow, received: &PerFunction<Locations>) -> Locations {
+    // A function of the Windows convention saves vector registers from %xmm6 up.
+    let unexplained = received.iter().filter(|set| !set.intersects(vectors(6, 7)));
+    let is_by_gcc = flow.program.source.compiler() == Some(Family::Gcc);
+    unexplained.filter(|_| is_by_gcc).map(|&set| set & (vectors(8, 15) | general(STATE))).collect()
+}
+
 /// Each block that ends in a call or a tail call of a function in this file, with that function.
 fn direct_calls<'a>(flow: &'a ControlFlow) -> impl Iterator<Item = (BlockId, FunctionId)> + 'a {
     let leaving = flow.graph.blocks.keys().filter(|&block| flow.leaves(block));
@@ -177,13 +208,25 @@ struct Reads<'a> {
     r10_has_value: PerInst<bool>,
     r11_has_value: PerInst<bool>,
     at_return: PerFunction<Locations>,
+    global_variables: Locations,
 }
 
 impl<'a> Reads<'a> {
     fn new(flow: &'a ControlFlow<'a>) -> Self {
         let [r10_has_value, r11_has_value] =
             [R10, R11].map(|register| has_value(flow.program, register, |_| false));
-        Self { flow, r10_has_value, r11_has_value, at_return: at_returns(flow) }
+        let (received, mut at_return) = (received(flow), at_returns(flow));
+        at_return
+            .iter_mut()
+            .zip(&received)
+            .for_each(|(needed, &received)| *needed |= received & vectors(4, 15));
+        Self {
+            flow,
+            r10_has_value,
+            r11_has_value,
+            at_return,
+            global_variables: global_variables(flow, &received),
+        }
     }
 
     fn of(&self, index: InstId) -> Locations {
@@ -226,7 +269,11 @@ impl<'a> Reads<'a> {
         let is_nested =
             name.split('.').nth(1).is_some_and(|part| part.starts_with(|c: char| c.is_ascii_digit()));
         let passes_r11 = program.conventions().may_pass_r11[index] || is_helper && self.r11_has_value[index];
-        vectors(0, if name.starts_with("__regcall") { 15 } else { 7 })
+        // Clang's `regcall` has 16 vector arguments. It shows in a callee's name, but not in a pointer.
+        let may_be_regcall = inst.flow.is_indirect() && program.source.compiler() == Some(Family::Clang);
+        let written = program.conventions().written[inst.function()];
+        vectors(0, if name.contains("__regcall") { 15 } else { 7 })
+            | if may_be_regcall { vectors(8, 15) & written } else { NONE }
             | if is_nested || self.r10_has_value[index] { general(R10) } else { NONE }
             | if passes_r11 { general(R11) } else { NONE }
     }
