@@ -365,29 +365,6 @@ fn code_that_starts_like_a_string_is_still_code() {
 }
 
 #[test]
-fn an_index_may_enter_an_address_by_any_operation() {
-    let operations = [
-        "or %rdi, %rax",
-        "xor %rdi, %rax",
-        "mov %dil, %al",
-        "add %dil, %al",
-        "or %rax, %rdi; mov %rdi, %rax",
-    ];
-    for operation in operations {
-        let body = format!(
-            "f: and $8, %edi; lea 1f(%rip), %rax; {operation}; jmp *%rax
-             .balign 256; 1: .rept 2; mov (%rsp), %rsi; mov (%rsp), %rsi; .endr; ret"
-        );
-        for (policy, tally) in tallies(&["seses", "strict", "mask"], &body) {
-            assert!(
-                tally.refusals.keys().any(|it| it.reason.contains("address")),
-                "{operation}, {policy}:\n{tally}"
-            );
-        }
-    }
-}
-
-#[test]
 fn a_stride_from_a_pointer_in_data_may_be_added_on_the_stack() {
     let body = "f: and $1, %edi; imul $3, %rdi; mov pointer(%rip), %rcx; push %rcx; add %rdi, (%rsp); pop %rcx; jmp *%rcx
                 1: inc %r12; inc %r13; xor %ecx, %ecx; jmp g

@@ -147,3 +147,45 @@ fn changed_code_may_be_called_through_pointers_and_unchanged_code_may_be_read() 
         sandbox.passes("retpoline", &format!("{tools} -O2 reads.c helpers.c stubs.s"));
     }
 }
+
+#[test]
+fn a_compilers_own_sums_are_accepted() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "sums.c",
+        r#"
+        __attribute__((noinline)) static int count_down(int *counter) {
+            __asm__ goto("lock decl %0; jz %l1" : : "m"(*counter) : "cc", "memory" : zero);
+            return 1;
+        zero:
+            return 2;
+        }
+        __attribute__((noinline)) int interpret(const unsigned char *code) {
+            static const int offsets[] = {&&add - &&add, &&multiply - &&add, &&stop - &&add};
+            int sum = 1;
+            goto *(&&add + offsets[*code++]);
+        add:
+            sum += 3;
+            goto *(&&add + offsets[*code++]);
+        multiply:
+            sum *= 5;
+            goto *(&&add + offsets[*code++]);
+        stop:
+            return sum;
+        }
+        int start = 1;
+        unsigned char code[] = {0, 1, 2};
+        void *buffer[5];
+        int main(void) {
+            if (__builtin_setjmp(buffer)) return 1;
+            int counter = start;
+            return count_down(&counter) + count_down(&counter) != 3 || interpret(code) != 20;
+        }"#,
+    );
+    for (tools, options) in TOOLS.iter().flat_map(|tools| ["-Oz", "-O2 -mcmodel=large"].map(|it| (tools, it)))
+    {
+        sandbox.wrapped("strict", &format!("{tools} -fPIC {options} sums.c -o program"));
+        sandbox.sh("./program").exits(0);
+        sandbox.spectax("verify --policy strict program").exits(0);
+    }
+}

@@ -41,7 +41,7 @@ pub(super) fn in_this_file(survey: &Survey, pins: &mut Vec<Pin>) -> Vec<(InstId,
             let is_stored = names_first || immediate && inst.code.memory_base() != Register::None;
             let seen = if loads && !is_stored {
                 Seen { access: true, ..Seen::default() }
-            } else if references.subtracts_a_label(statement) {
+            } else if references.subtracts_a_label(statement) || program.text(index).contains("@GOTOFF") {
                 continue;
             } else {
                 follow(survey, index, Value::Code, Some(base))
@@ -92,6 +92,7 @@ pub(super) fn follow(survey: &Survey, index: InstId, value: Value, subject: Opti
         Mnemonic::Lea if indexed => sum(indexes_by_stride(survey.program, index)),
         Mnemonic::Add => sum(is_scaled(survey.program, index, code.op0_register())),
         Mnemonic::Lea | Mnemonic::Mov | Mnemonic::Push => (Seen::default(), value),
+        Mnemonic::Or | Mnemonic::Xor => (Seen::default(), Value::Altered),
         _ => return Seen::default(),
     };
     let mut state = State::written(code, value);
@@ -105,7 +106,7 @@ pub(super) fn follow(survey: &Survey, index: InstId, value: Value, subject: Opti
 /// A pin for the code that the program may reach or read from the address of the instruction `base`, given what was
 /// `seen`. `is_measured_from` says that some expression subtracts `base` from a label. An unknown amount is then taken
 /// to be such a difference, which the assembler keeps right as the code grows.
-fn pin(
+pub(super) fn pin(
     survey: &Survey,
     base: InstId,
     is_measured_from: bool,

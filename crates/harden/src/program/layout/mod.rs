@@ -14,6 +14,7 @@ pub(crate) mod copies;
 mod directives;
 mod knock_on;
 mod pointers;
+mod red_zone;
 mod state;
 mod tables;
 mod unreached;
@@ -64,9 +65,12 @@ pub(super) fn find(program: &Program, references: &References) -> Findings {
         tables::find(&survey, &mut found);
         directives::find(&survey, &mut found.pins);
         unreached::find(&survey, &mut found.pins);
-        knock_on::add(&survey, &mut found.pins);
+        red_zone::find(&survey, &mut found.faults);
     }
     pointers::find(&survey, &mut found);
+    if !survey.regions.is_empty() {
+        knock_on::add(&survey, &mut found.pins);
+    }
     found
 }
 

@@ -2,8 +2,10 @@
 //!
 //! They are read from the text, because the assembler resolves a difference of two labels without leaving a relocation.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
 use typed_index_collections::ti_vec;
 
 use super::elf::Address;
@@ -56,6 +58,8 @@ pub(in crate::program) struct References<'a> {
     marks: PerStatement<Option<(Position, Position)>>,
     /// The statements that define each numbered label, in order.
     numbered: HashMap<&'a str, Vec<StatementId>>,
+    /// The labels in order of name, which few files need.
+    named: OnceCell<Vec<StatementId>>,
     /// The uses of each of the probe's symbols, in the same order.
     by_symbol: Vec<Uses>,
     by_number: HashMap<StatementId, Uses>,
@@ -106,6 +110,7 @@ impl<'a> References<'a> {
             probe,
             marks,
             numbered,
+            named: OnceCell::new(),
             by_symbol: vec![Uses::default(); probe.symbols.len()],
             by_number: HashMap::new(),
             by_address: BTreeMap::new(),
@@ -172,7 +177,26 @@ impl<'a> References<'a> {
             .filter_map(move |token| self.resolve(statement, token))
     }
 
-    fn resolve(&self, statement: StatementId, token: Token) -> Option<Address> {
+    /// The statement that defines the label which `token` names in `statement`.
+    pub fn label(&self, statement: StatementId, token: Token) -> Option<StatementId> {
+        let source = self.source;
+        let by_name = || {
+            let labels =
+                source.statements.keys().filter(|&label| source.statements[label].kind == Kind::Label);
+            labels.sorted_by_key(|&label| source.words(label).0).collect()
+        };
+        match token {
+            Token::Name(name) => {
+                let labels = self.named.get_or_init(by_name);
+                Some(labels[labels.binary_search_by_key(&name, |&label| source.words(label).0).ok()?])
+            }
+            Token::Numbered(number, forward) => self.definition(statement, number, forward),
+            Token::Number(_) | Token::Other(_) => None,
+        }
+    }
+
+    /// The place that `token` names in `statement`.
+    pub fn resolve(&self, statement: StatementId, token: Token) -> Option<Address> {
         match token {
             Token::Name(".") => self.address(statement),
             Token::Name(name) => Some(self.probe.symbols.get(name)?.at),

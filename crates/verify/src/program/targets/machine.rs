@@ -79,7 +79,7 @@ impl<'a> Machine<'a> {
 
     /// The value that `it` leaves in a register, if it changes bits of an address of code. An `or` or an `xor` with a scaled
     /// index stands for an addition, since the table that it indexes is aligned.
-    fn altered_address(&self, state: &State, it: &Instruction) -> Option<Value> {
+    fn altered_address(&mut self, state: &State, it: &Instruction) -> Option<Value> {
         use Mnemonic::*;
         let target = it.register(0).filter(|register| register.is_gpr() && *register != Register::RSP)?;
         let is_bitwise =
@@ -90,14 +90,21 @@ impl<'a> Machine<'a> {
         if !(is_bitwise || is_partial) || masks || keeps_operand(it) || it.register(1) == Some(target) {
             return None;
         }
+        let source = match it.register(1) {
+            Some(register) if target.size() >= 4 => state.get(register),
+            None if target.size() >= 4 && matches!(it.mnemonic(), Or | Xor) => {
+                match self.operand(state, it, 1) {
+                    Value::Stored(address) => Value::Address(address),
+                    value => value,
+                }
+            }
+            _ => Value::Unknown,
+        };
         let is_code = |value: Value| match value {
             Value::Address(address) => self.context.code.at(address).is_some(),
             _ => matches!(value, Value::Label(_) | Value::Unfollowed { .. }),
         };
-        let source = it
-            .register(1)
-            .filter(|_| target.size() >= 4)
-            .map_or(Value::Unknown, |register| state.get(register));
+
         match (state.get(target), source) {
             (base @ Value::Address(_), index @ Value::Multiple(2..))
             | (index @ Value::Multiple(2..), base @ Value::Address(_))
