@@ -19,7 +19,7 @@ const BY_TABLE: &str =
     "lea table(%rip), %rcx; movslq (%rcx,%rdi,4), %rdi; lea first(%rip), %rcx; add %rdi, %rcx";
 
 #[test]
-fn a_target_that_is_more_than_an_address_and_one_distance_is_refused() {
+fn a_target_that_is_more_than_a_label_is_refused() {
     for (entry, data) in [
         ("shl $3, %edi; or $first, %rdi; mov %rdi, %rcx", ""),
         ("shl $3, %edi; lea first(%rip), %rcx; or %rdi, %rcx", ""),
@@ -37,6 +37,8 @@ fn a_target_that_is_more_than_an_address_and_one_distance_is_refused() {
         ("mov $second-first, %eax; mul %rdi; lea first(%rip), %rcx; add %rax, %rcx", ""),
         ("lea first(%rip), %rcx; 1: add $second-first, %rcx; dec %edi; jg 1b", ""),
         ("lea first(%rip), %rcx; add $second-first, %rcx; add $second-first, %rcx", ""),
+        ("lea third(%rip), %rcx; add $second-first, %rcx", ""),
+        ("lea fourth(%rip), %rcx; sub $second-first, %rcx", ""),
         (BY_TABLE, "STEP = second - first; table: .long 0, STEP, 2 * STEP, 3 * STEP"),
         (BY_TABLE, "table: .long 0, 8, 16, 24; length: .long end - first"),
     ] {
@@ -51,9 +53,21 @@ fn a_target_that_is_more_than_an_address_and_one_distance_is_refused() {
 }
 
 #[test]
-fn an_address_and_one_distance_are_hardened() {
-    let table = "table: .long 0, second - first, (third - first), fourth - first";
-    for (entry, data) in [(BY_TABLE, table), ("lea first(%rip), %rcx; add $third-first, %rcx", "")] {
+fn a_target_whose_distances_cancel_out_is_hardened() {
+    let from = |base: &str| {
+        ["first", "second", "third", "fourth"].map(|label| format!("{label} - {base}")).join(", ")
+    };
+    let switch = "movslq (%rcx,%rdi,4), %rdi; add %rdi, %rcx";
+    for (entry, data) in [
+        (BY_TABLE, "table: .long 0, second - first, (third - first), fourth - first"),
+        ("lea first(%rip), %rcx; add $third-first, %rcx", ""),
+        ("lea fourth(%rip), %rcx; sub $fourth-first, %rcx", ""),
+        (&format!("lea table(%rip), %rcx; {switch}"), &format!("table: .long {}; .byte 1, 2", from("table"))),
+        (
+            &format!("and $1, %edi; add %edi, %edi; lea table(%rip), %rcx; {switch}"),
+            "table: .long first - table, 1, third - table, 2",
+        ),
+    ] {
         for policy in ["strict", "seses", "mask"] {
             let tally = unrolled(entry, data, policy);
             assert!(tally.refusals.is_empty() && tally.verified == 1, "{entry}, {policy}:\n{tally}");
@@ -71,6 +85,9 @@ fn data_may_not_stay_in_the_red_zone_across_a_call() {
         ("mov %rdi, -24(%rsp); call g; add -24(%rsp), %rax", "nop"),
         ("mov %rdi, -16(%rsp); mov $2, %ecx; 1: add -16(%rsp), %rax; call g; dec %ecx; jnz 1b", "nop"),
         ("call g; mov -16(%rsp), %rax", "mov %rdi, -8(%rsp)"),
+        ("push %rbx; mov %rdi, -16(%rsp); call g; pop %rbx; add -24(%rsp), %rax", "nop"),
+        ("push %rbp; mov %rsp, %rbp; mov %rdi, -16(%rbp); call g; add -16(%rbp), %rax; pop %rbp", "nop"),
+        ("lea -16(%rsp), %r8; mov %rdi, (%r8); call g; add (%r8), %rax; xor %r8d, %r8d", "nop"),
     ] {
         let tally = check(caller, callee);
         assert!(tally.refusals.keys().any(|it| it.reason.contains("below %rsp")), "{caller}:\n{tally}");

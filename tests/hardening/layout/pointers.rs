@@ -189,3 +189,20 @@ fn a_compilers_own_sums_are_accepted() {
         sandbox.spectax("verify --policy strict program").exits(0);
     }
 }
+
+#[test]
+fn split_stacks_are_refused_where_the_return_after_their_helper_would_change() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "deep.c",
+        "long deep(int n) { volatile char b[9000]; b[n] = n; return n ? deep(n - 1) + b[n] : 0; }",
+    );
+    for tools in TOOLS {
+        let compile =
+            |policy| sandbox.spectax(&format!("cc --policy {policy} -- {tools} -O2 -fsplit-stack -c deep.c"));
+        for policy in ["strict", "mask", "sls", "return-thunk", "call-depth"] {
+            compile(policy).exits(1).says("reads through its return address or adds to it");
+        }
+        compile("retpoline").exits(0);
+    }
+}

@@ -8,7 +8,7 @@ use super::state::State;
 use super::walk::{Seen, walk};
 use super::{Findings, Survey, is_by_hand};
 use crate::program::{Fault, Flow, Inst, InstId, Pin, Reliance, Role};
-use crate::text::{Emission, Kind, StatementId};
+use crate::text::{Emission, Kind, StatementId, Token, tokens};
 
 /// Checks the hand-written functions and calls. `called` lists the indirect calls whose callee is known, each with that
 /// callee.
@@ -57,6 +57,26 @@ pub(super) fn find(survey: &Survey, called: &[(InstId, InstId)], found: &mut Fin
     }
     for &(call, callee) in called.iter().filter(|&&(call, _)| is_by_hand(program, call)) {
         check_call(survey, call, Some(seen_in(callee)), found);
+    }
+}
+
+/// Pins the `ret` that follows each call of `__morestack`, under `-fsplit-stack`. That helper goes on one byte past its
+/// return address.
+pub(super) fn of_split_stacks(survey: &Survey, pins: &mut Vec<Pin>) {
+    let program = survey.program;
+    if !program.source.text.contains("__morestack") {
+        return;
+    }
+    for (index, call) in program.insts.iter_enumerated().filter(|(_, inst)| inst.flow.is_call()) {
+        let is_helper = |name: &str| name == "__morestack" || name.starts_with("__morestack_large_model");
+        let names_helper =
+            tokens(program.text(index)).any(|token| matches!(token, Token::Name(name) if is_helper(name)));
+        // The large code model calls it through a register.
+        let is_before_return = program.adjacent(index).is_some_and(|next| next.flow == Flow::Return);
+        if names_helper || call.flow.is_indirect() && is_before_return && program.is_compiled(index) {
+            let last_byte = (call.section(), call.code.next_ip() - 1);
+            pins.push(Pin::fixed(last_byte, call.code.next_ip() + 2, call.last(), Reliance::ReturnAddress));
+        }
     }
 }
 

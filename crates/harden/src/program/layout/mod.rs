@@ -58,6 +58,7 @@ struct Survey<'a> {
 pub(super) fn find(program: &Program, references: &References) -> Findings {
     let (survey, mut found) = (Survey::new(program, references), Findings::default());
     addresses::in_other_files(&survey, &mut found);
+    calls::of_split_stacks(&survey, &mut found.pins);
 
     if !survey.regions.is_empty() {
         let called = addresses::in_this_file(&survey, &mut found.pins);

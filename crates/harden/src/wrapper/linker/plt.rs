@@ -60,7 +60,7 @@ pub(in crate::wrapper) struct Stubs {
 impl Stubs {
     /// Makes the stubs for the output of a trial link, if it needs any.
     pub(super) fn for_file(linked: &[u8], objects: &Objects) -> Result<Option<Self>, Error> {
-        let covers_indirect_jumps = [Part::LviCfi, Part::Branch, Part::Retpoline, Part::Sls]
+        let covers_indirect_jumps = [Part::LviCfi, Part::Branch, Part::Retpoline, Part::CallDepth, Part::Sls]
             .iter()
             .any(|&part| objects.options.policy.has(part));
         let file = Elf::parse(linked).ok().filter(|file| file.architecture() == Architecture::X86_64);

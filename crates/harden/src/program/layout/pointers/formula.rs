@@ -1,109 +1,141 @@
 //! Decides whether the computation of a branch's target stays right when hardening makes code longer.
 //!
-//! It does if it only adds one distance between labels to an address, because the assembler works that distance out again.
-//! The distance may be written in an instruction, or be read from a table that holds nothing else. Any other computation
-//! with the address of hand-written code is taken to rely on the layout of that code.
+//! The computation is evaluated with labels in place of addresses. In a jump table, the entry `.Lcase - .Ltable` is added to
+//! `.Ltable`, which leaves just `.Lcase`, wherever that moves to. A result that is anything but one label is taken to rely
+//! on the layout of the hand-written code that it names.
+
+use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashMapExt};
 use iced_x86::{ConditionCode, Mnemonic, Register};
+use itertools::iproduct;
 
+use super::linear::{Linear, Term};
+use super::tables::Tables;
 use super::tracer::Tracer;
 use crate::program::effects::{NONE, RSP, locations, registers};
-use crate::program::layout::addresses::goes_through_got;
 use crate::program::layout::copies::Home;
-use crate::program::layout::{Survey, is_by_hand};
+use crate::program::layout::is_by_hand;
 use crate::program::{InstId, past_prefixes};
-use crate::text::{Emission, Source, StatementId, Token, tokens};
+use crate::text::{Token, tokens};
 
 /// How many instructions deep a computation is followed. A deeper one counts as unknown.
 const DEEPEST: usize = 32;
+/// The most pairs of values that one addition is evaluated for. With more, its result counts as unknown.
+const MOST_PAIRS: usize = 1 << 14;
 
-/// How many distances between labels a value holds, or `None` if it also holds something that is neither a distance nor an
-/// address.
-type Distances = Option<u32>;
+/// The values that something may have, on different paths or for different entries of a table.
+type Values<'a> = BTreeSet<Linear<'a>>;
 
 struct Formula<'a, 'b> {
     tracer: &'b mut Tracer<'a>,
-    /// The result of each instruction that was visited. It is `None` during the visit, since a value that is computed from
+    /// The result of each instruction that was visited. It is unknown during the visit, since a value that is computed from
     /// itself is a sum in a loop.
-    results: HashMap<InstId, Distances>,
-    /// The hand-written instructions that the computation names, directly or through a table.
-    bases: Vec<InstId>,
-    /// Whether any step does more than load, copy or extend a value.
-    computes: bool,
+    results: HashMap<InstId, Values<'a>>,
 }
 
 /// The hand-written instructions from which the result of `maker` is computed in a way that hardening would break.
 pub(super) fn bases_relied_on(tracer: &mut Tracer, maker: InstId) -> Vec<InstId> {
     let survey = tracer.survey;
     // Compilers' own hardening combines targets with a state, and changes none.
-    if survey.regions.is_empty() || !(tracer.assignment(maker).adds || is_by_hand(survey.program, maker)) {
+    let computes =
+        tracer.assignment(maker).adds || is_by_hand(survey.program, maker) && !is_copy(tracer, maker);
+    if survey.regions.is_empty() || !computes {
         return Vec::new();
     }
-    let mut formula = Formula { tracer, results: HashMap::new(), bases: Vec::new(), computes: false };
-    let is_safe = matches!(formula.result(maker, 0), Some(0 | 1));
-    if is_safe || !formula.computes { Vec::new() } else { formula.bases }
+    let results = Formula { tracer, results: HashMap::new() }.result(maker, 0);
+    let terms = results.iter().filter(|result| !result.is_safe()).flat_map(Linear::terms);
+    let by_hand = |term| if let Term::Code(address) = term { survey.by_hand_at(address) } else { None };
+    terms.filter_map(by_hand).collect()
 }
 
-impl Formula<'_, '_> {
-    fn result(&mut self, index: InstId, depth: usize) -> Distances {
-        if let Some(&known) = self.results.get(&index) {
-            return known;
+/// Whether an instruction only loads, copies, extends or chooses a value, or names an address.
+fn is_copy(tracer: &Tracer, index: InstId) -> bool {
+    use Mnemonic::{Cdqe, Lea, Mov, Movq, Movsx, Movsxd, Movzx, Push};
+    let code = &tracer.survey.program.insts[index].code;
+    let is_partial = code.op0_register().is_gpr8() || code.op0_register().is_gpr16();
+    matches!(code.mnemonic(), Mov | Movq | Movsx | Movsxd | Movzx | Cdqe | Push) && !is_partial
+        || code.mnemonic() == Lea && code.is_ip_rel_memory_operand()
+        || code.condition_code() != ConditionCode::None && code.op_count() == 2
+}
+
+fn unknown<'a>(parts: &[Values<'a>]) -> Values<'a> {
+    Values::from([Linear::unknown(parts.iter().flatten())])
+}
+
+/// The sums of `left` and `right` times `sign`. Two tables that share an addition each come with their own base, so if every
+/// value has a partner with which it is safe, the other pairs are taken never to meet.
+fn add<'a>(left: Values<'a>, right: Values<'a>, sign: i64) -> Values<'a> {
+    if left.len() * right.len() > MOST_PAIRS {
+        return unknown(&[left, right]);
+    }
+    let is_safe = |one: &Linear, other: &Linear| one.plus(other, sign).is_safe();
+    let all_have_partners = left.iter().all(|one| right.iter().any(|other| is_safe(one, other)))
+        && right.iter().all(|other| left.iter().any(|one| is_safe(one, other)));
+    let sums = iproduct!(&left, &right).map(|(one, other)| one.plus(other, sign));
+    sums.filter(|sum| !all_have_partners || sum.is_safe()).collect()
+}
+
+impl<'a> Formula<'a, '_> {
+    fn result(&mut self, index: InstId, depth: usize) -> Values<'a> {
+        if let Some(known) = self.results.get(&index) {
+            return known.clone();
         }
-        self.results.insert(index, None);
-        let bases_before = self.bases.len();
-        let mut result = if depth < DEEPEST { self.evaluate(index, depth) } else { None };
-        if result.is_none() && self.bases.len() == bases_before && self.finds_self_relative_entry(index) {
-            result = Some(0);
+        self.results.insert(index, unknown(&[]));
+        if depth < DEEPEST {
+            let (program, mut result) = (self.tracer.survey.program, self.evaluate(index, depth));
+            // In a table whose entries each count from their own address, the table's label stands for any of those addresses.
+            let is_instruction =
+                |term| matches!(term, Term::Code(address) if program.inst_at(address).is_some());
+            let is_target = result.iter().flat_map(Linear::terms).any(is_instruction);
+            let tables = if is_target { Vec::new() } else { Tables(self.tracer).self_relative(index) };
+            if !tables.is_empty() {
+                result = tables.into_iter().collect();
+            }
+            self.results.insert(index, result);
         }
-        self.results.insert(index, result);
-        result
+        self.results[&index].clone()
     }
 
-    fn evaluate(&mut self, index: InstId, depth: usize) -> Distances {
-        use Mnemonic::{Add, Cdqe, Lea, Mov, Movq, Movsx, Movsxd, Movzx, Push, Sub};
+    fn evaluate(&mut self, index: InstId, depth: usize) -> Values<'a> {
         let program = self.tracer.survey.program;
         let (code, effects) = (&program.insts[index].code, &program.effects()[index]);
         let (target, source) = (code.op0_register(), code.op1_register());
-        let is_partial = target.is_gpr8() || target.is_gpr16();
-        let is_copy =
-            matches!(code.mnemonic(), Mov | Movq | Movsx | Movsxd | Movzx | Cdqe | Push) && !is_partial;
-        let is_load = effects.loads && !goes_through_got(program.text(index));
+        let (is_copy, is_load) = (is_copy(self.tracer, index), self.tracer.loads_data(index));
 
         // The registers of a load's address only choose the entry, and are no part of the result.
-        let kept = if is_partial || is_load && !is_copy { locations(target) } else { NONE };
-        let operands = kept | if is_load { locations(source) } else { effects.reads };
+        let is_kept = !is_copy && (is_load || target.is_gpr8() || target.is_gpr16());
+        let operands = if is_kept { locations(target) } else { NONE }
+            | if is_load { locations(source) } else { effects.reads };
         let mut homes = Vec::from_iter(registers(operands & !RSP).map(Home::Register));
         let slot =
             self.tracer.assignment(index).sources.into_iter().find(|home| matches!(home, Home::Stack(..)));
         homes.extend(slot);
-        let finds_symbol = homes.len() == 2 && homes.iter().any(|&home| self.is_offset_from_got(index, home));
-        let mut parts = Vec::from_iter(homes.into_iter().map(|home| self.value(index, home, depth)));
-        parts.extend((is_load && slot.is_none()).then(|| self.loaded(index)));
-        parts.push(self.constant(index, is_load));
+        // What is subtracted from comes first.
+        homes.sort_by_key(|&home| {
+            Some(home) != Home::of(code, 0, None) && home != Home::Register(target.full_register())
+        });
 
-        if is_copy || code.condition_code() != ConditionCode::None && code.op_count() == 2 {
-            return most(parts);
+        if let [one, other] = homes[..]
+            && let Some(offset) = [one, other].into_iter().find(|&home| self.is_offset_from_got(index, home))
+        {
+            return self.value(index, offset, depth);
         }
-        self.computes |= parts.len() > 1;
-        let is_scaled = code.mnemonic() == Lea
-            && code.memory_index() != Register::None
-            && (code.memory_index_scale() > 1 || code.memory_base() == code.memory_index());
-        let is_doubled = target.is_gpr() && target == source;
-        let is_sum = matches!(code.mnemonic(), Add | Sub | Lea) && !is_scaled && !is_doubled;
-        if finds_symbol { Some(0) } else { parts.into_iter().sum() }.filter(|_| is_sum)
-    }
+        let mut parts = Vec::from_iter(homes.into_iter().map(|home| self.value(index, home, depth)));
+        parts.extend((is_load && slot.is_none()).then(|| Tables(self.tracer).entries_read_by(index)));
+        parts.extend(self.constant(index, is_load).map(|constant| Values::from([constant])));
 
-    /// Whether the instruction at `index` computes an address in a table whose entries each count from their own address.
-    fn finds_self_relative_entry(&mut self, index: InstId) -> bool {
-        let source = self.tracer.survey.program.source;
-        let counts_from_itself = |label| {
-            entries_of(source, label)
-                .next()
-                .is_some_and(|entry| tokens(source.words(entry).1).any(|token| token == Token::Name(".")))
+        let is_scaled = code.memory_index_scale() > 1
+            || code.memory_index() != Register::None && code.memory_base() == code.memory_index();
+        let sign = match code.mnemonic() {
+            _ if is_copy => return parts.into_iter().flatten().collect(),
+            _ if target.is_gpr() && (target == source || target.size() < 4) => return unknown(&parts),
+            Mnemonic::Lea if !is_scaled => 1,
+            Mnemonic::Add => 1,
+            Mnemonic::Sub => -1,
+            _ => return unknown(&parts),
         };
-        !self.tracer.survey.program.effects()[index].loads
-            && self.tables(index).into_iter().any(counts_from_itself)
+        parts.into_iter().reduce(|sum, part| add(sum, part, sign)).unwrap_or_default()
     }
 
     /// Whether `home` holds a symbol's distance from the global offset table. The large code model adds that table's address to
@@ -115,111 +147,39 @@ impl Formula<'_, '_> {
         !origins.makers.is_empty() && origins.makers.iter().all(is_offset)
     }
 
-    /// The value that is in `home` before the instruction at `index`, on any path.
-    fn value(&mut self, index: InstId, home: Home, depth: usize) -> Distances {
+    /// The values that may be in `home` before the instruction at `index`.
+    fn value(&mut self, index: InstId, home: Home, depth: usize) -> Values<'a> {
         let origins = self.tracer.origins(index, home);
-        most(origins.makers.into_iter().map(|maker| self.result(maker, depth + 1)).collect())
-            .filter(|_| !origins.is_unknown)
+        let mut values =
+            Values::from_iter(origins.own_addresses.into_iter().map(|it| Linear::term(Term::Code(it))));
+        values.extend(origins.is_unknown.then(|| Linear::unknown([])));
+        values.extend(origins.makers.into_iter().flat_map(|maker| self.result(maker, depth + 1)));
+        values
     }
 
-    /// The immediate of an instruction, or the displacement of a `lea`.
-    fn constant(&mut self, index: InstId, is_load: bool) -> Distances {
+    /// The immediate of an instruction, the displacement of a `lea`, or the symbol whose address it gets from the global
+    /// offset table.
+    fn constant(&self, index: InstId, is_load: bool) -> Option<Linear<'a>> {
         let survey = self.tracer.survey;
         let (program, inst) = (survey.program, &survey.program.insts[index]);
-        let immediate = inst.code.try_immediate(1).ok();
-        if is_load && immediate.is_none() {
-            return Some(0);
+        let immediate = inst.code.try_immediate(inst.code.op_count().checked_sub(1)?).ok();
+        if immediate.is_none() && (is_load || !inst.has_memory_operand()) {
+            return None;
         }
-        let named = Vec::from_iter(survey.references.named_by(inst.last()));
-        self.bases.extend(named.iter().filter_map(|&address| survey.by_hand_at(address)));
-        if survey.references.subtracts_a_label(inst.last()) {
-            // The distance to a table only finds that table.
-            let leads_to_code = named.len() > 1 && program.inst_at(named[0]).is_some();
-            return (!program.text(index).contains('*')).then_some(u32::from(leads_to_code));
-        }
-        let number = immediate.unwrap_or(inst.code.memory_displacement64());
-        (inst.relocated || inst.code.is_ip_rel_memory_operand() || number == 0).then_some(0)
-    }
-
-    /// What the instruction at `index` loads, from a variable or from a table.
-    fn loaded(&mut self, index: InstId) -> Distances {
-        let tables = self.tables(index);
-        let entries = Vec::from_iter(tables.into_iter().map(|label| self.entries(label)));
-        Some(entries).filter(|entries| !entries.is_empty()).and_then(most)
-    }
-
-    /// The labels of the tables that the memory operand of the instruction at `index` may lie in. They are the nearest that
-    /// the computation of its address names, since any further back belong to the index.
-    fn tables(&mut self, index: InstId) -> Vec<StatementId> {
-        const MOST_STEPS: usize = 3;
-        let Survey { program, references, .. } = self.tracer.survey;
-        let label = |&at: &InstId| {
-            tokens(past_prefixes(program.text(at)).1)
-                .find_map(|token| references.label(program.insts[at].last(), token))
+        let is_intel = program.source.contexts[inst.last()].intel.is_some();
+        let meaning = |token| {
+            self.tracer.term(inst.last(), token).filter(|term| !(is_intel && matches!(term, Term::Symbol(_))))
         };
-        let mut steps = vec![index];
-        for _ in 0..MOST_STEPS {
-            if steps.iter().any(|at| label(at).is_some()) {
-                break;
-            }
-            let mut earlier = Vec::new();
-            for at in steps {
-                let (code, effects) = (&program.insts[at].code, &program.effects()[at]);
-                let scaled =
-                    if code.memory_index_scale() > 1 { locations(code.memory_index()) } else { NONE };
-                let parts = if effects.loads { effects.addresses } else { effects.reads };
-                for register in registers(parts & !(scaled | RSP)) {
-                    earlier.extend(self.tracer.origins(at, Home::Register(register)).makers);
-                }
-            }
-            earlier.retain(|&at| !program.effects()[at].loads || goes_through_got(program.text(at)));
-            steps = earlier;
-        }
-        steps.iter().filter_map(label).collect()
+        // The value is in the first operand in AT&T syntax, and in the last in Intel's.
+        let all = Vec::from_iter(tokens(past_prefixes(program.text(index)).1));
+        let mut operands = all.split(|token| *token == Token::Other(b','));
+        let operand = if is_intel { operands.next_back() } else { operands.next() }?;
+        Some(if operand.iter().any(|&token| meaning(token).is_some()) {
+            Linear::parse(operand, meaning)
+        } else if inst.code.is_ip_rel_memory_operand() && !inst.relocated {
+            Linear::term(Term::Code((inst.section(), inst.code.ip_rel_memory_address())))
+        } else {
+            Linear::number(immediate.unwrap_or(inst.code.memory_displacement64()).cast_signed())
+        })
     }
-
-    /// What the entries of the table at `label` hold. A table of nothing but zeros is filled at run time.
-    fn entries(&mut self, label: StatementId) -> Distances {
-        let survey = self.tracer.survey;
-        let source = survey.program.source;
-
-        let mut entries = Vec::new();
-        for statement in entries_of(source, label) {
-            self.bases.extend(
-                survey.references.named_by(statement).filter_map(|address| survey.by_hand_at(address)),
-            );
-            let all = Vec::from_iter(
-                tokens(source.words(statement).1).filter(|token| !matches!(token, Token::Other(b'(' | b')'))),
-            );
-            let is_place = |&token: &Token| {
-                survey.references.label(statement, token).is_some()
-                    || survey.references.resolve(statement, token).is_some()
-            };
-            for expression in all.split(|token| *token == Token::Other(b',')) {
-                match expression {
-                    [Token::Number(0)] => {}
-                    [Token::Name(_) | Token::Numbered(..), Token::Other(b'-'), Token::Name("."), ..] => {
-                        entries.push(Some(1))
-                    }
-                    [Token::Name(_) | Token::Numbered(..), Token::Other(b'-'), from] if is_place(from) => {
-                        entries.push(Some(1))
-                    }
-                    [address] if is_place(address) => entries.push(Some(0)),
-                    _ => entries.push(None),
-                }
-            }
-        }
-        Some(entries).filter(|entries| !entries.is_empty()).and_then(most)
-    }
-}
-
-/// The statements of data that follow `label`, up to anything else.
-fn entries_of<'a>(source: &'a Source, label: StatementId) -> impl Iterator<Item = StatementId> + 'a {
-    let statements = source.onwards(label).skip_while(|&at| source.emission(at).is_none());
-    statements.take_while(|&at| source.emission(at) == Some(Emission::Data))
-}
-
-/// The most distances that any of several alternatives holds.
-fn most(alternatives: Vec<Distances>) -> Distances {
-    alternatives.into_iter().try_fold(0, |most, one| Some(most.max(one?)))
 }

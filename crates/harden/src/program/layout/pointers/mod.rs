@@ -6,6 +6,8 @@
 //!   assembler keeps the computation right.
 
 mod formula;
+mod linear;
+mod tables;
 mod tracer;
 
 use iced_x86::{Code, Mnemonic, OpKind, Register};

@@ -4,13 +4,14 @@
 use foldhash::{HashMap, HashSet};
 use iced_x86::{Mnemonic, Register};
 
+use super::linear::Term;
 use crate::compact::Lists;
 use crate::program::layout::Survey;
 use crate::program::layout::addresses::goes_through_got;
 use crate::program::layout::copies::{Assignment, Home, Writes, uses_of_address};
-use crate::program::{Flow, Inst, InstId, PerFunction, Program, Thunk, past_prefixes};
+use crate::program::{Address, Flow, Inst, InstId, PerFunction, Program, Thunk, past_prefixes};
 use crate::text::spelling::memory_operand;
-use crate::text::{Token, tokens};
+use crate::text::{StatementId, Token, tokens};
 
 /// How many calls deep a pointer is traced.
 const DEEPEST_CALL: usize = 32;
@@ -35,11 +36,15 @@ struct Search {
     loads: Vec<(InstId, u64)>,
     /// Whether the pointer may be a return address.
     is_return_address: bool,
+    /// The return addresses that it may be of calls which only lead to the next instruction, in order to read `%rip`.
+    own_addresses: Vec<Address>,
 }
 
 pub(super) struct Origins {
     /// The instructions that computed or loaded the value.
     pub makers: Vec<InstId>,
+    /// See [`Search::own_addresses`].
+    pub own_addresses: Vec<Address>,
     /// Whether it may also come from somewhere else, such as a caller.
     pub is_unknown: bool,
 }
@@ -233,6 +238,11 @@ impl<'a> Tracer<'a> {
             search.arguments.extend(inst.entry.then_some((index, home)));
             search.is_return_address |= home == Home::Stack(Register::RSP, 0)
                 && (inst.entry || self.branches.of(index).any(|from| insts[from].flow == Flow::Call));
+            let reads_rip = |from: InstId| from + 1 == index && insts[from].flow == Flow::Call;
+            if home == Home::Stack(Register::RSP, 0) && self.branches.of(index).any(reads_rip) {
+                search.own_addresses.push((inst.section(), insts[index - 1].code.next_ip()));
+                continue;
+            }
             let is_inner = |&from: &InstId| {
                 !inst.entry || insts[from].flow != Flow::Call && insts[from].function() == inst.function()
             };
@@ -347,10 +357,28 @@ impl<'a> Tracer<'a> {
         let mut search = Search::default();
         search.add(index, home);
         self.run(&mut search, None);
-        let is_unknown = !search.arguments.is_empty() && !search.is_return_address
-            || search.makers.is_empty() && search.loads.is_empty() && !search.is_return_address;
         search.makers.extend(search.loads.iter().map(|load| load.0));
-        Origins { makers: search.makers, is_unknown }
+        let is_unknown =
+            !search.arguments.is_empty() || search.makers.is_empty() && search.own_addresses.is_empty();
+        Origins { makers: search.makers, own_addresses: search.own_addresses, is_unknown }
+    }
+
+    /// Whether the instruction at `index` loads anything but an address from the global offset table.
+    pub fn loads_data(&self, index: InstId) -> bool {
+        let program = self.survey.program;
+        program.effects()[index].loads && !goes_through_got(program.text(index))
+    }
+
+    /// What `token` stands for in `statement`, if it is a name.
+    pub fn term(&self, statement: StatementId, token: Token<'a>) -> Option<Term<'a>> {
+        let references = self.survey.references;
+        let symbol = if let Token::Name(name) = token { Some(Term::Symbol(name)) } else { None };
+        let place = references.resolve(statement, token).map(Term::Code);
+        place.or_else(|| references.label(statement, token).map(Term::Data)).or(symbol)
+    }
+
+    pub fn term_of_label(&self, label: StatementId) -> Term<'a> {
+        self.survey.references.address(label).map_or(Term::Data(label), Term::Code)
     }
 
     /// The instructions of the same function that may have made the value in `home`, with those that made the operands of
