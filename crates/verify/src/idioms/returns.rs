@@ -33,13 +33,10 @@ pub(super) fn recognise_return(idioms: &mut Idioms, code: &Code, index: Instruct
 /// `pop %reg; lfence; jmp *%reg` is a return. Any other indirect jump may lead to a label.
 pub(super) fn recognise_jump(idioms: &mut Idioms, code: &Code, index: InstructionIndex) {
     let target = code[index].register(0);
-    let pops_target =
-        |&at: &InstructionIndex| code[at].mnemonic() == Mnemonic::Pop && code[at].register(0) == target;
-    match fenced_step(code, index)
-        .filter(|_| target.is_some())
-        .filter(pops_target)
-        .filter(|&pop| !undoes_push(code, pop))
-    {
+    let pops_return_address = |&at: &InstructionIndex| {
+        code[at].mnemonic() == Mnemonic::Pop && code[at].register(0) == target && !undoes_push(code, at)
+    };
+    match fenced_step(code, index).filter(|_| target.is_some()).filter(pops_return_address) {
         Some(pop) => {
             idioms.give(pop, Role::RETURN_ACCESS);
             idioms.give(index, Role::POPPED_RETURN);

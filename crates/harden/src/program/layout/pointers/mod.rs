@@ -28,11 +28,16 @@ pub(super) fn find(survey: &Survey, found: &mut Findings) {
     }
     let mut tracer = Tracer::new(survey);
     for maker in tracer.makers_of_targets() {
+        let bases = formula::bases_relied_on(&mut tracer, maker);
+        let has_unknown_base =
+            tracer.assignment(maker).adds && !program.function(maker).exempt && !tracer.is_understood(maker);
         // Where a callee hands back its return address, `calls` has pinned the code that computes with it.
-        if is_pinned(found, program.insts[maker].address(), &[Reliance::ReturnAddress]) {
+        if bases.is_empty() && !has_unknown_base
+            || is_pinned(found, program.insts[maker].address(), &[Reliance::ReturnAddress])
+        {
             continue;
         }
-        for base in formula::bases_relied_on(&mut tracer, maker) {
+        for base in bases {
             if !is_pinned(
                 found,
                 program.insts[base].address(),
@@ -42,7 +47,7 @@ pub(super) fn find(survey: &Survey, found: &mut Findings) {
                 found.pins.extend(addresses::pin(survey, base, false, seen, program.insts[maker].last()));
             }
         }
-        if tracer.assignment(maker).adds && !program.function(maker).exempt && !tracer.is_understood(maker) {
+        if has_unknown_base {
             let reason = "its result may be branched to, and it adds to a pointer that may lead to any code, whose \
                           distances hardening changes; keep the addresses in a table, or else exempt that code as well \
                           as this function";

@@ -130,7 +130,7 @@ impl Follower<'_, '_> {
             let flow = code[index].flow();
             if self.graph.is_call(index) {
                 if self.graph.may_return(index) {
-                    let later = place.shifted(Register::RSP, self.graph.popped_by_callee(index));
+                    let later = self.graph.across_call(index, place, Direction::Forward);
                     self.put(index, place.survives_calls().then_some(later), sum, &mut pending);
                 }
                 for sum in self.through_callee(held, depth) {

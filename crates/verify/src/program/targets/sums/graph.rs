@@ -264,8 +264,15 @@ impl<'a> Graph<'a> {
         idioms.has(index, Role::INNER_CALL) && code.target(index).is_some_and(|body| body < index)
     }
 
+    /// Where a value that survives the call at `index` is on its other side.
+    pub fn across_call(&mut self, index: InstructionIndex, place: Place, direction: Direction) -> Place {
+        let Place::Slot(Register::RSP, _) = place else { return place };
+        let popped = self.popped_by_callee(index);
+        place.shifted(Register::RSP, if direction == Direction::Forward { popped } else { -popped })
+    }
+
     /// The bytes of arguments that the callee of the call at `index` takes off the stack, as with `ret $8`.
-    pub fn popped_by_callee(&mut self, index: InstructionIndex) -> i64 {
+    fn popped_by_callee(&mut self, index: InstructionIndex) -> i64 {
         let Context { code, idioms, .. } = self.context;
         let exits = self.callee(index).map_or(&[][..], |callee| self.exits(callee));
         let returns = exits.iter().filter_map(|&exit| match code.target(exit) {
