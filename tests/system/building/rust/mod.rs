@@ -52,6 +52,17 @@ fn a_crate_is_hardened_whole_and_apart_from_its_plain_build() {
 }
 
 #[test]
+fn helpers_with_a_handler_for_panics_are_hardened_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "remainder.rs",
+        r#"fn main() { println!("{}", 7.5 % (std::env::args().count() as f64 + 1.0)) }"#,
+    );
+    assert_eq!(sandbox.spectax("build --policy strict -- rustc -O remainder.rs").exits(0).stderr, "");
+    sandbox.sh("./remainder && nm remainder").exits(0).says("1.5").says(" fmod");
+}
+
+#[test]
 fn a_study_builds_its_baseline_in_the_same_way() {
     let sandbox = Sandbox::with_study(
         r#"

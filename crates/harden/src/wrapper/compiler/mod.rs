@@ -165,7 +165,9 @@ pub(super) fn replace_linker(
 
 /// Creates a symbolic link to spectax, and returns its path.
 fn install(folder: &Path, name: &str) -> Result<OsString, Error> {
-    let own = std::env::current_exe().map_err(failed("find spectax itself"))?;
+    // If spectax was replaced while it runs, the link would dangle, and the compiler would fall back on the real linker.
+    let own =
+        std::env::current_exe().and_then(std::fs::canonicalize).map_err(failed("find spectax itself"))?;
     let path = folder.join(name);
     system::link(&own, &path).map(|()| path.into_os_string()).map_err(failed("link to spectax"))
 }

@@ -13,7 +13,7 @@ use object::read::archive::ArchiveFile;
 
 use super::Objects;
 use super::disassemble::{Unsupported, disassemble};
-use super::line::LinkLine;
+use super::line::{LinkLine, holds_helpers};
 use crate::wrapper::log;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,12 +24,6 @@ enum Failure {
     Unsupported(#[from] Unsupported),
     #[error(transparent)]
     Refused(#[from] crate::Error),
-}
-
-/// Whether a file's name is that of an archive of helpers.
-pub(super) fn holds_helpers(archive: &Path) -> bool {
-    let name = archive.file_name().unwrap_or_default().to_string_lossy();
-    name == "libgcc.a" || name.starts_with("libcompiler_builtins-") && name.ends_with(".rlib")
 }
 
 /// Hardened objects for the helpers that a link map names. The other archives in the map go into the build's log.

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
-use super::helpers::holds_helpers;
 use crate::Error;
 use crate::wrapper::{arguments, failed};
 
@@ -14,6 +13,12 @@ pub(in crate::wrapper) struct LinkLine {
     words: Vec<OsString>,
     /// Whether it used a response file, and so may be too long for a command line.
     is_long: bool,
+}
+
+/// Whether a file's name is that of an archive of a compiler's helpers.
+pub(super) fn holds_helpers(archive: &Path) -> bool {
+    let name = archive.file_name().unwrap_or_default().to_string_lossy();
+    name == "libgcc.a" || name.starts_with("libcompiler_builtins-") && name.ends_with(".rlib")
 }
 
 impl LinkLine {

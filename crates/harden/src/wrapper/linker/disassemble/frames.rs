@@ -23,6 +23,15 @@ impl Frames {
     }
 }
 
+/// The name of the routine by which Rust unwinds.
+pub(super) const RUST_PERSONALITY: &str = "rust_eh_personality";
+
+/// Whether the object's exception handlers are Rust's. Those of `compiler_builtins` only trap if a panic should reach the
+/// edge of a helper. None of its code can panic, so they are left out.
+pub(super) fn has_only_rust_handlers(file: &object::File) -> bool {
+    file.symbol_by_name(RUST_PERSONALITY).is_some()
+}
+
 pub(super) fn read(file: &object::File) -> Result<Frames, Unsupported> {
     let mut frames = Frames::default();
     let Some(section) = file.section_by_name(".eh_frame") else { return Ok(frames) };
@@ -34,7 +43,7 @@ pub(super) fn read(file: &object::File) -> Result<Frames, Unsupported> {
         let CieOrFde::Fde(entry) = entry else { continue };
         let entry = entry.parse(EhFrame::cie_from_offset)?;
         let common = entry.cie();
-        if common.personality().is_some() || common.is_signal_trampoline() {
+        if common.personality().is_some() && !has_only_rust_handlers(file) || common.is_signal_trampoline() {
             return Err(Unsupported::Unwinding);
         }
         // The function's address is 8 bytes into its frame description entry (FDE), after the length and the pointer to

@@ -48,10 +48,15 @@ impl Place {
 pub(super) fn disassemble(object: &[u8]) -> Result<String, Unsupported> {
     let file = object::File::parse(object)?;
     let mut reader = Reader::new(&file);
-    let mut sections = Vec::from_iter(
-        file.sections()
-            .filter(|section| has_flag(section, elf::SHF_ALLOC) && section.name() != Ok(".eh_frame")),
-    );
+    let is_for_unwinding = |name: &str| {
+        let is_for_handlers =
+            name.starts_with(".gcc_except_table") || name.ends_with(frames::RUST_PERSONALITY);
+        name == ".eh_frame" || is_for_handlers && frames::has_only_rust_handlers(&file)
+    };
+    let mut sections =
+        Vec::from_iter(file.sections().filter(|section| {
+            has_flag(section, elf::SHF_ALLOC) && !section.name().is_ok_and(is_for_unwinding)
+        }));
     // Code comes first, since its references show where the jump tables in the data start.
     sections.sort_by_key(|section| section.kind() != SectionKind::Text);
     let mut contents = Vec::new();

@@ -51,7 +51,10 @@ impl Marks {
 /// Whether a symbol is written to the assembly. Global symbols are needed for linking, and the names of functions and
 /// variables are kept for debuggers and profilers.
 fn is_kept(symbol: &object::Symbol) -> bool {
-    symbol.is_global() || matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Data) && symbol.size() > 0
+    let is_for_handlers = symbol.name().is_ok_and(|name| name.ends_with(frames::RUST_PERSONALITY));
+    !is_for_handlers
+        && (symbol.is_global()
+            || matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Data) && symbol.size() > 0)
 }
 
 /// The binding, visibility and type of each symbol.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use mitigations::{Machine, State, Vulnerability};
 use serde::Serialize;
 
-use super::model::{Entry, States, rank, state_name, states};
+use super::entry::{Entry, States, rank, state_name, states};
 use crate::prose::machine::smt;
 
 /// How a machine, or one fact about it, has changed. The variants are in the order in which they are shown.

@@ -8,7 +8,8 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::changes::{Changed, Trend};
-use super::model::{Failure, Fleet, state_name};
+use super::entry::state_name;
+use super::model::{Failure, Fleet};
 use super::prose;
 use crate::output::export::text_cell;
 use crate::output::status::monitoring::{self, Level, Scraped, without_bars};

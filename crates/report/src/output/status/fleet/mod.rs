@@ -4,13 +4,15 @@
 //! formats that give every detail work out one machine at a time as they write.
 
 mod changes;
+mod entry;
 mod export;
 mod model;
 mod page;
 mod prose;
 mod text;
 
+pub use entry::Entry;
 pub use export::{csv, json, nagios, prometheus};
-pub use model::{Entry, Fleet, MOST_MACHINES};
+pub use model::{Fleet, MOST_MACHINES};
 pub use page::html;
 pub use text::text;

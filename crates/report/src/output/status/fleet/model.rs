@@ -8,21 +8,12 @@ use mitigations::{Machine, State};
 use serde::Serialize;
 
 use super::changes::{self, Changed};
+use super::entry::{Entry, States, WORST_FIRST, rank, states};
 
 /// The most machines that a fleet may have.
 pub const MOST_MACHINES: usize = 100_000;
 /// The most flaws that get a column. Kernels know about twenty, but a capture may name any number.
 const MOST_COLUMNS: usize = 48;
-
-/// A machine as it was read, or a message that says why it could not be.
-pub struct Entry {
-    /// Its name, which need not be unique yet.
-    pub name: String,
-    /// The file or the host that it was read from.
-    pub source: String,
-    /// The machine, or the message.
-    pub machine: Result<Machine, String>,
-}
 
 pub(super) struct Member {
     pub name: String,
@@ -36,9 +27,6 @@ pub(super) struct Failure {
     pub source: String,
     pub error: String,
 }
-
-/// The state of each flaw of a machine, by name. One that was not checked has `None`.
-pub(super) type States = BTreeMap<String, Option<State>>;
 
 /// Machines whose flaws are all in the same states.
 pub(super) struct Group {
@@ -57,24 +45,6 @@ impl Group {
 pub(super) struct Column {
     pub name: String,
     pub counts: [usize; WORST_FIRST.len()],
-}
-
-/// Every state, with `None` for a flaw that was not checked. That counts against a machine, so it comes before `mitigated`.
-pub(super) const WORST_FIRST: [Option<State>; 6] = [
-    Some(State::Vulnerable),
-    Some(State::Unknown),
-    Some(State::Partial),
-    None,
-    Some(State::Mitigated),
-    Some(State::NotAffected),
-];
-
-pub(super) fn rank(state: Option<State>) -> usize {
-    WORST_FIRST.iter().position(|&other| other == state).unwrap_or_default()
-}
-
-pub(super) fn state_name(state: Option<State>) -> &'static str {
-    state.map_or("not-checked", State::name)
 }
 
 /// Many machines, ready to be shown.
@@ -133,11 +103,6 @@ impl Fleet {
             .iter()
             .filter(|column| column.counts[..rank(Some(State::NotAffected))].iter().any(|&count| count > 0))
     }
-}
-
-pub(super) fn states(machine: &Machine) -> States {
-    let unchecked = machine.unchecked().into_iter().map(|name| (name.to_owned(), None));
-    unchecked.chain(machine.status().into_iter().map(|flaw| (flaw.name, Some(flaw.state)))).collect()
 }
 
 fn columns(groups: &[Group]) -> Vec<Column> {

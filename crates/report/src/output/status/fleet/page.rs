@@ -2,7 +2,8 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use super::model::{Fleet, state_name};
+use super::entry::state_name;
+use super::model::Fleet;
 use super::prose::{self, mark};
 use crate::escape::one_line;
 use crate::output::html::{Document, section};

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use mitigations::{Machine, State};
 
 use super::changes::{Changed, Difference, Trend};
-use super::model::{Fleet, Group, WORST_FIRST, rank, state_name};
+use super::entry::{WORST_FIRST, rank, state_name};
+use super::model::{Fleet, Group};
 use crate::escape::one_line;
 use crate::prose::{Layout, count};
 
