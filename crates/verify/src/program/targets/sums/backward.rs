@@ -175,7 +175,7 @@ impl Tracer<'_, '_> {
                 self.step_back(before, place, &mut pending, origins);
             } else if !self.graph.may_return(before) {
             } else if place.survives_calls() {
-                pending.push((before, self.graph.across_call(before, place, Direction::Backward)));
+                pending.push((before, self.graph.before_call(before, place)));
             } else if let Scope::Callees(depth) = scope {
                 self.through_callee(before, place, depth, &mut pending, origins);
             }

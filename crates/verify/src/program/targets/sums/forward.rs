@@ -96,6 +96,23 @@ impl Follower<'_, '_> {
         }
     }
 
+    /// Whether several paths of one function lead to `index`, not counting those that close a loop. An unchanged address is not
+    /// followed past there. Where a variable has no value on some path, a compiler leaves whatever its register or stack slot
+    /// held before, and so the address would seem to reach code that never uses it.
+    fn paths_merge_at(&self, index: InstructionIndex) -> bool {
+        let Context { code, functions, .. } = self.graph.context;
+        if code.ways(index) == 0 || functions.starting_at(index).is_some() {
+            return false;
+        }
+        let last = code.back_over(index, Decoded::is_padding);
+        let falls_in = last.is_some_and(|last| code[last].flow().continues() && !code[last].is_trap());
+        let (ahead, behind): (Vec<_>, Vec<_>) =
+            self.graph.branches_to(index).take(3).partition(|&from| from < index);
+        // Blocks that a compiler has moved out of the way jump back too, but unconditionally.
+        let returns_from_afar = behind.into_iter().any(|from| code[from].flow() == Flow::Jump);
+        usize::from(falls_in) + ahead.len() + usize::from(returns_from_afar) > 1
+    }
+
     /// Follows the copy or the sum that the instruction makes of the value, if it makes one.
     fn copy(&mut self, Held { index, place, sum }: Held, pending: &mut Vec<Held>) {
         let (moved, it) = (self.graph.moved_by(index), &self.graph.context.code[index]);
@@ -123,6 +140,7 @@ impl Follower<'_, '_> {
         while let Some(held @ Held { index, place, sum }) = pending.pop() {
             if !visits[usize::from(sum.is_some())].insert(index, place)
                 || code[index].is_trap()
+                || sum.is_none() && self.paths_merge_at(index)
                 || !self.graph.spend(index)
             {
                 continue;
@@ -130,8 +148,10 @@ impl Follower<'_, '_> {
             let flow = code[index].flow();
             if self.graph.is_call(index) {
                 if self.graph.may_return(index) {
-                    let later = self.graph.across_call(index, place, Direction::Forward);
-                    self.put(index, place.survives_calls().then_some(later), sum, &mut pending);
+                    // A stack slot may be a field of something that the callee fills.
+                    let survives =
+                        |place: &Place| matches!(place, Place::Register(_)) && place.survives_calls();
+                    self.put(index, Some(place).filter(survives), sum, &mut pending);
                 }
                 for sum in self.through_callee(held, depth) {
                     self.put(index, Some(RESULT), sum, &mut pending);

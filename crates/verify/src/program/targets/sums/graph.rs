@@ -264,11 +264,10 @@ impl<'a> Graph<'a> {
         idioms.has(index, Role::INNER_CALL) && code.target(index).is_some_and(|body| body < index)
     }
 
-    /// Where a value that survives the call at `index` is on its other side.
-    pub fn across_call(&mut self, index: InstructionIndex, place: Place, direction: Direction) -> Place {
+    /// Where a value that survives the call at `index` was before it.
+    pub fn before_call(&mut self, index: InstructionIndex, place: Place) -> Place {
         let Place::Slot(Register::RSP, _) = place else { return place };
-        let popped = self.popped_by_callee(index);
-        place.shifted(Register::RSP, if direction == Direction::Forward { popped } else { -popped })
+        place.shifted(Register::RSP, -self.popped_by_callee(index))
     }
 
     /// The bytes of arguments that the callee of the call at `index` takes off the stack, as with `ret $8`.
