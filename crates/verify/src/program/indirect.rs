@@ -54,7 +54,9 @@ impl Indirect {
         functions: &mut Functions,
         idioms: &Idioms,
         outside: &[Pointer],
+        mut landing_pads: Vec<InstructionIndex>,
     ) -> Self {
+        landing_pads.sort_unstable();
         let mut families = Families::of(code, functions, idioms);
         let mut jumps = functions.table(|_| false);
         let computed = code.transfers().filter(|&at| idioms.has(at, Role::COMPUTED_JUMP));
@@ -97,6 +99,7 @@ impl Indirect {
             is_called,
             objects,
             loaded_constants,
+            landing_pads: &landing_pads,
         };
         let mut found = targets::find(&context, &finder.labels);
         // A table whose offsets are relative to another address may, by chance, also lead to instructions when they are
@@ -120,7 +123,7 @@ impl Indirect {
 
         let families = finder.join_families();
         let labels = finder.labels.iter().map(|&(label, jumper, _)| (label, families[jumper])).collect();
-        Self { labels, entries: finder.entries, landing_pads: Vec::new(), families, targets: found.targets }
+        Self { labels, entries: finder.entries, landing_pads, families, targets: found.targets }
     }
 }
 

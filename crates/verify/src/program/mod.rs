@@ -107,9 +107,16 @@ impl<'a> Program<'a> {
         }
         // The idioms show which instructions are indirect jumps, and those jumps reveal labels. A label inside a
         // sequence disqualifies it, so the idioms are recognised again once the labels are known.
-        let mut indirect =
-            Indirect::find(image, &boundary, &code, &mut functions, &Idioms::find(image, &code), &outside);
-        indirect.landing_pads = unwind.landing_pads.iter().filter_map(|&pad| code.at(pad)).collect();
+        let landing_pads = unwind.landing_pads.iter().filter_map(|&pad| code.at(pad)).collect();
+        let indirect = Indirect::find(
+            image,
+            &boundary,
+            &code,
+            &mut functions,
+            &Idioms::find(image, &code),
+            &outside,
+            landing_pads,
+        );
         let taken = functions.iter().filter(|function| function.taken).map(|function| function.start);
         let labels = indirect.labels.iter().map(|&(label, _)| label);
         for index in taken.chain(labels).chain(indirect.entries.iter().chain(&indirect.landing_pads).copied())

@@ -68,6 +68,8 @@ pub(crate) struct Context<'a> {
     /// The fixed addresses that are loaded into vector registers or as poison, in order. No instruction takes such a
     /// constant's address.
     pub loaded_constants: &'a [u64],
+    /// The places at which an unwinder enters, in order.
+    pub landing_pads: &'a [InstructionIndex],
 }
 
 /// How a label was discovered before this analysis.

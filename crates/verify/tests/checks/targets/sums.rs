@@ -133,3 +133,23 @@ fn an_index_may_enter_an_address_by_any_operation() {
         ],
     );
 }
+
+#[test]
+fn paths_that_never_run_give_no_finding() {
+    // The call before a landing pad is one that does not return, such as that of `_Unwind_Resume`.
+    let before_landing_pad = ".cfi_startproc; .cfi_personality 0x1b,.Lpad; .cfi_lsda 0x1b,.Lsites
+        .Lcall: call g@PLT; add %rax,%rbx; call resume@PLT
+        .Lpad: lfence; call *%rbx; ud2; .cfi_endproc
+        .pushsection .gcc_except_table,\"a\"; .Lsites: .byte 0xff,0xff,1,4; .uleb128 0, 5, .Lpad-.Lcall, 0; .popsection";
+    let is_filled_by_callee = "sub $24,%rsp; lea f(%rip),%rax; mov %rax,8(%rsp); mov %rsp,%rdi; call fill
+        mov 8(%rsp),%rax; add %rsi,%rax; mov %rax,(%rbx); ud2";
+    crate::workshop::expect(
+        "lvi-cfi",
+        &[
+            (before_landing_pad, ""),
+            (&before_landing_pad.replace("call resume@PLT", "nop"), "unfollowed-branch"),
+            (is_filled_by_callee, ""),
+            (&is_filled_by_callee.replace("call fill", "nop"), "unfollowed-branch"),
+        ],
+    );
+}

@@ -131,6 +131,7 @@ impl<'a> Graph<'a> {
                         && !code[next].is_padding()
                         && !code[next].is_trap()
                         && !graph.label_switches.contains_key(&next)
+                        && context.landing_pads.binary_search(&next).is_err()
                 };
                 let vote = if code.after(index).is_some_and(is_ordinary) { 1 } else { -1 };
                 *graph.followed_calls.entry(callee).or_default() += vote;
@@ -291,15 +292,18 @@ impl<'a> Graph<'a> {
     }
 
     /// Whether the call at `index` may return. Otherwise the code after it belongs to some other path, where the registers
-    /// hold unrelated values. An import is taken to return unless most calls of it are followed by a label or by padding.
+    /// hold unrelated values. None returns into a landing pad. An import is taken to return unless most calls of it are followed by a label, a landing pad or padding.
     pub fn may_return(&mut self, index: InstructionIndex) -> bool {
         let votes =
             named_callee(&self.context.code[index]).and_then(|callee| self.followed_calls.get(&callee));
-        let Context { code, functions, .. } = self.context;
+        let Context { code, functions, landing_pads, .. } = self.context;
         let is_last = code
             .after(index)
             .and_then(|next| code.first_from(next, Decoded::is_padding))
-            .is_none_or(|next| functions.holding(next) != functions.holding(index));
+            .is_none_or(|next| {
+                functions.holding(next) != functions.holding(index)
+                    || landing_pads.binary_search(&next).is_ok()
+            });
         let seems_to_return = votes.is_none_or(|&votes| votes >= 0);
         !is_last && self.callee(index).map_or(seems_to_return, |callee| !self.exits(callee).is_empty())
     }
