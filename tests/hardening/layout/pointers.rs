@@ -206,3 +206,17 @@ fn split_stacks_are_refused_where_the_return_after_their_helper_would_change() {
         compile("retpoline").exits(0);
     }
 }
+
+#[test]
+fn data_after_a_call_is_refused_if_an_exempt_label_without_a_type_may_skip_it() {
+    let sandbox = Sandbox::new();
+    // The data reads as a load and a return.
+    sandbox.write(
+        "skips.s",
+        ".globl f; f: call *pointer(%rip); .long 0xc3078b48; ret
+         .type g, @function; g: ret
+         1: pop %rcx; add $4, %rcx; jmp *%rcx
+         .data; pointer: .quad 1b\n",
+    );
+    sandbox.spectax("harden --policy seses --exempt g skips.s -o out.s").exits(2).says("follow a call");
+}

@@ -44,7 +44,12 @@ pub(super) fn find(survey: &Survey, called: &[(InstId, InstId)], found: &mut Fin
     let may_be_called = |inst: &Inst, index| inst.entry || inst.taken && is_apart(index);
     for index in by_hand().filter(|&index| may_be_called(&program.insts[index], index)) {
         let seen = seen_in(index);
-        if (seen.returns_by_stride || seen.branch_by_stride.is_some()) && !program.function(index).exempt {
+        if !(seen.returns_by_stride || seen.branch_by_stride.is_some()) {
+            continue;
+        }
+        // Even if it is exempt, its callers must stay as they are.
+        worst = worst.or(program.insts[index].taken.then_some(seen));
+        if !program.function(index).exempt {
             let reason =
                 "this code adds to its return address, so it returns to a place that cannot be checked";
             found.faults.push(Fault::at(program, index, reason));
