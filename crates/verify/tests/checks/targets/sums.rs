@@ -153,3 +153,19 @@ fn paths_that_never_run_give_no_finding() {
         ],
     );
 }
+
+#[test]
+fn only_a_real_return_takes_arguments_off_the_stack() {
+    let calls = |callee: &str| {
+        format!(
+            "lea 8(%rdi),%rax; push %rax; push %rsi; call g; mov (%rsp),%rax; lfence; call *%rax; ud2
+             .size f,.-f; .type g,@function; g: {callee}"
+        )
+    };
+    let retpoline =
+        "lea -8(%rsp),%rsp; lfence; call 1f; int3; 1: mov %rdx,(%rsp); shlq $0,(%rsp); lfence; ret $8";
+    crate::workshop::expect(
+        "lvi-cfi",
+        &[(&calls("shlq $0,(%rsp); lfence; ret $8"), "unfollowed-branch"), (&calls(retpoline), "")],
+    );
+}

@@ -281,6 +281,8 @@ impl<'a> Graph<'a> {
             }
             _ => (code[exit].flow() == Flow::Return).then_some(exit),
         });
+        // The return of a retpoline is a jump, and pops only what the retpoline itself has pushed.
+        let returns = returns.filter(|&end| !idioms.has(end, Role::COMPUTED_JUMP));
         returns.map(|end| i64::from(code[end].stack_pointer_increment()) - 8).max().unwrap_or(0)
     }
 
