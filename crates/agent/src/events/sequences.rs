@@ -39,8 +39,8 @@ macro_rules! functions {
                 "push %rbx",
                 "imul $0x2545f491, %edx, %ebx", "shr $27, %ebx",
                 "mov (%rsi,%rbx,8), %rdx",
-                // As a real pointer does, this one depends on a load. Every word of the table is -1.
-                "lea 4f+1(%rip), %rax", "add %rdx, %rax",
+                // As a real pointer does, this one waits for a load, though the move changes nothing.
+                "lea 4f(%rip), %rax", "test %rdx, %rdx", "cmovz %rax, %rax",
                 $call,
                 "add %rbx, %rdx", "rol $7, %rdx", "add %rdx, %r9",
                 "pop %rbx",

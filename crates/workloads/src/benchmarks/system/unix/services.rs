@@ -19,8 +19,10 @@ fn pin() -> io::Result<()> {
     {
         use rustix::thread::{self, CpuSet};
 
+        // rustix would find this function in the vDSO by an offset, which a hardened build of spectax refuses.
         #[cfg(not(target_os = "freebsd"))]
-        let cpu = thread::sched_getcpu();
+        // SAFETY: the call takes nothing.
+        let cpu = usize::try_from(unsafe { libc::sched_getcpu() }).map_err(|_| io::Error::last_os_error())?;
         #[cfg(target_os = "freebsd")]
         let cpu = {
             let allowed = thread::sched_getaffinity(None)?;
