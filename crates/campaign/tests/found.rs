@@ -372,3 +372,11 @@ fn a_stride_from_a_pointer_in_data_may_be_added_on_the_stack() {
                 .data; pointer: .quad 1b";
     passes(&["sls", "lvi-cfi+retpoline"], body);
 }
+
+#[test]
+fn a_push_and_a_return_may_follow_a_call_over_data() {
+    let body = "f: call 1f; .long 7
+                1: pop %rsi; mov (%rsi), %esi; lea 2f(%rip), %rcx; push %rcx; ret
+                2: add %rsi, %rax; xor %ecx, %ecx; ret";
+    passes(&["sls", "seses", "retpoline"], body);
+}

@@ -13,3 +13,4 @@ pub(super) mod sweep;
 mod trial;
 
 pub(super) use map::{Hints, Map, Use};
+pub(super) use trial::reads_as_function;

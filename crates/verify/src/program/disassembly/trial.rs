@@ -4,7 +4,7 @@ use iced_x86::{Instruction, Mnemonic};
 
 use super::map::{ALIGNMENT, Hints, Map, SHORTEST_TEXT, Use, is_text};
 use crate::decode::{Decoded, decode};
-use crate::image::SectionIndex;
+use crate::image::{Image, SectionIndex};
 
 const NOP: u8 = 0x90;
 const TRAP: u8 = 0xcc;
@@ -75,15 +75,29 @@ pub(super) fn trial(map: &Map, section: SectionIndex, start: usize, demanding: b
 
 /// Whether the bytes at `address` read as code up to a return or a jump, although they are also accessed as data.
 pub(super) fn runs_to_an_exit(map: &Map, address: u64) -> bool {
+    let fits = |instruction: &Instruction| {
+        instruction.target().is_none_or(|target| may_branch_to(map, target))
+            && map.mark(instruction.ip()).is_some_and(|mark| !mark.has(Hints::END | Hints::ENTRY))
+    };
+    reaches_an_exit(map.image, address, fits)
+}
+
+/// Whether the data at `address` reads as a function, whose branches all lead to places near it.
+pub(in crate::program) fn reads_as_function(image: &Image, address: u64) -> bool {
+    const NEAR: u64 = 4096;
+    reaches_an_exit(image, address, |it| it.target().is_none_or(|target| target.abs_diff(address) < NEAR))
+}
+
+/// Whether the bytes at `address` are plausible instructions up to a return or a jump, each of which `fits`.
+fn reaches_an_exit(image: &Image, address: u64, fits: impl Fn(&Instruction) -> bool) -> bool {
     const REACH: usize = 64;
     let is_code = |instruction: &Instruction| {
         !instruction.is_invalid()
             && !is_unlikely(instruction)
-            && !map.image.bytes_from(instruction.ip()).starts_with(&[0, 0])
-            && instruction.target().is_none_or(|target| may_branch_to(map, target))
-            && map.mark(instruction.ip()).is_some_and(|mark| !mark.has(Hints::END | Hints::ENTRY))
+            && !image.bytes_from(instruction.ip()).starts_with(&[0, 0])
+            && fits(instruction)
     };
-    decode(map.image, address).into_iter().take(REACH).take_while(is_code).any(|it| !it.flow().continues())
+    decode(image, address).into_iter().take(REACH).take_while(is_code).any(|it| !it.flow().continues())
 }
 
 /// Whether the bytes from `start` are text and zeros, up to padding or to something else that is known.

@@ -48,7 +48,7 @@ pub(super) struct Found {
 pub(super) fn find(context: &Context, labels: &[(InstructionIndex, FunctionIndex, Evidence)]) -> Found {
     let mut targets = Targets::default();
     let (mut machine, mut visited) = (Machine::new(context), context.code.table(false));
-    let sums = sums::find(context, labels, &mut targets.unfollowed);
+    let sums = sums::find(context, labels, &mut targets);
     for family in families(context, labels, sums).values() {
         Walk::run(context, family, &mut machine, &mut visited, &mut targets);
     }

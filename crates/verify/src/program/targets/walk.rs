@@ -145,6 +145,10 @@ impl<'a, 'b> Walk<'a, 'b> {
         functions.holding(index).is_some_and(|holder| families[holder] == families[self.family.functions[0]])
     }
 
+    fn is_own_label(&self, value: Value) -> bool {
+        matches!(value, Value::Address(address) if self.context.code.at(address).is_some_and(|at| self.is_own(at)))
+    }
+
     fn follow(&mut self, to: InstructionIndex, state: &State) {
         if self.is_own(to) {
             self.pass(Node::Instruction(to), state);
@@ -206,8 +210,10 @@ impl<'a, 'b> Walk<'a, 'b> {
                 self.jump(index, target, state);
             }
             Flow::Return if idioms.has(index, Role::RETPOLINE_RETURN) => {}
+            // A push that puts a popped return address back is no jump, unless it has a known label instead.
             Flow::Return
-                if idioms.has(index, Role::COMPUTED_JUMP) && state.stack_pointer() != Value::Stack(0) =>
+                if idioms.has(index, Role::COMPUTED_JUMP)
+                    && (state.stack_pointer() != Value::Stack(0) || self.is_own_label(state.pushed)) =>
             {
                 state.move_stack(instruction.stack_pointer_increment().into());
                 self.jump(index, state.pushed, state);

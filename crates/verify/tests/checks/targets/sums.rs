@@ -20,8 +20,12 @@ const BUILDS: &[&str] = &[
     "-O2 -fPIC -shared -mindirect-branch=thunk -mfunction-return=thunk -fcf-protection=none",
 ];
 
-/// Asserts whether each of `programs` has an `unfollowed-branch`, however it is built.
 fn expect(has_finding: bool, programs: &[&str]) {
+    expect_rule("unfollowed-branch", has_finding, programs);
+}
+
+/// Asserts whether each of `programs` breaks `rule`, however it is built.
+fn expect_rule(rule: &str, has_finding: bool, programs: &[&str]) {
     let workshop = Workshop::new();
     let is_gcc = !std::process::Command::new("cc")
         .arg("--version")
@@ -34,7 +38,7 @@ fn expect(has_finding: bool, programs: &[&str]) {
         workshop.write("p.c", format!("{PRELUDE}\n{program}\n"));
         for flags in BUILDS.iter().filter(|flags| is_gcc || !flags.contains("thunk")) {
             let report = workshop.run(&format!("cc -w {flags} p.c -o p")).check("p", "lvi-cfi");
-            let found = report.findings.iter().any(|finding| finding.rule.name() == "unfollowed-branch");
+            let found = report.findings.iter().any(|finding| finding.rule.name() == rule);
             assert_eq!(found, has_finding, "{flags}: {program}");
         }
     }
@@ -81,8 +85,25 @@ fn a_sum_with_an_address_of_code_may_not_be_stored_out_of_sight() {
                 "{keep} char *first = (char *)stubs; void f(struct Box *box, long n) {{ keep(box, first, n); }}"
             ),
             "APART char *get(void) { return (char *)stubs; } void f(struct Box *box, long n) { box->pointer = get() + n; }",
+            // Past merging paths that each bring an address, and across a call.
+            "APART static int more(void) { return 2; } void f(struct Box *box, long n) {
+                 char *p; if (n & 1) { other(0); p = (char *)stubs; } else p = (char *)more; other(box); box->pointer = p + n; }",
+            "void f(struct Box *box, long n) { char *volatile p = (char *)stubs; other(box); box->pointer = p + n; }",
         ],
     );
+}
+
+#[test]
+fn a_branch_to_code_that_is_kept_as_data_is_a_finding() {
+    let calls = [
+        "int f(void) { Function volatile it = (Function)bytes; return it() + 1; }",
+        "APART int run(Function it) { return it() + 1; } int f(void) { return run((Function)bytes); }",
+        "Function first = (Function)bytes; int f(void) { return first() + 1; }",
+    ];
+    for (is_code, bytes) in [(true, "0x48, 0x8b, 0x07, 0xc3"), (false, "1, 0, 0, 0, 0, 0, 0, 0xc3")] {
+        let programs = calls.map(|call| format!("static const unsigned char bytes[] = {{{bytes}}}; {call}"));
+        expect_rule("undecoded", is_code, &programs.each_ref().map(String::as_str));
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::graph::{DEEPEST_CALL, Graph, Visited};
 use super::moves::{Direction, Place, TOP_OF_STACK};
 use crate::decode::{Decoded, Flow, InstructionIndex};
 use crate::idioms::{Role, register_behind};
+use crate::program::disassembly::reads_as_function;
 use crate::program::targets::context::{Context, Reach};
 
 /// The most bytes of arguments on the stack that are followed.
@@ -41,15 +42,20 @@ struct Tracer<'a, 'b> {
     passed_through: HashMap<Point, Vec<Place>>,
 }
 
-/// The additions that may have produced the target of an indirect branch, apart from those of known idioms.
-pub(super) fn branch_sums(graph: &mut Graph) -> Vec<(InstructionIndex, Reach)> {
-    let code = graph.context.code;
+/// The additions that may have produced the target of an indirect branch, apart from those of known idioms. The branches whose
+/// target may be code that is kept as data are added to `into_data`.
+pub(super) fn branch_sums(graph: &mut Graph, into_data: &mut Vec<u64>) -> Vec<(InstructionIndex, Reach)> {
+    let Context { image, boundary, code, .. } = graph.context;
+    // A union may hold either a function or data, so the address of data counts only if it reads as code.
+    let is_code_in_data = |address: u64| {
+        code.at(address).is_none() && !boundary.contains(address) && reads_as_function(image, address)
+    };
     let mut tracer = Tracer { graph, passed_through: HashMap::default() };
     let (mut visited, mut variables, mut sums) = (Visited::default(), HashSet::default(), Vec::new());
     for branch in code.transfers() {
         let Some(target) = tracer.target_of(branch) else { continue };
         let mut origins = Origins::default();
-        let mut pending = Vec::new();
+        let (mut pending, mut addresses) = (Vec::new(), Vec::new());
         queue(branch, target, &mut pending, &mut origins);
         loop {
             tracer.trace(std::mem::take(&mut pending), Scope::Callees(0), &mut visited, &mut origins);
@@ -67,6 +73,8 @@ pub(super) fn branch_sums(graph: &mut Graph) -> Vec<(InstructionIndex, Reach)> {
                     tracer.step_back(store, Place::Variable(address), &mut pending, &mut origins);
                     continue;
                 }
+                addresses
+                    .extend(image.pointer_at(address).filter(|it| image.is_likely(it)).map(|it| it.target));
                 for store in
                     if variables.insert(address) { tracer.graph.accesses(address) } else { Vec::new() }
                 {
@@ -77,6 +85,8 @@ pub(super) fn branch_sums(graph: &mut Graph) -> Vec<(InstructionIndex, Reach)> {
                 break;
             }
         }
+        addresses.extend(origins.producers.iter().filter_map(|&at| tracer.graph.address_named_by(at)));
+        into_data.extend(addresses.into_iter().any(is_code_in_data).then(|| code[branch].ip()));
         for sum in origins.producers {
             if tracer.graph.moved_by(sum).is_sum && !tracer.is_idiom(sum) {
                 let is_local = tracer.graph.family(sum) == tracer.graph.family(branch);

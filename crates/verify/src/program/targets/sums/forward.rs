@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use iced_x86::{Mnemonic, OpKind, Register};
+use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
 use super::graph::{DEEPEST_CALL, Graph, Visited};
 use super::moves::{Direction, Place};
 use crate::decode::{Decoded, Flow, InstructionIndex};
 use crate::idioms::Role;
+use crate::program::functions::FunctionIndex;
 use crate::program::targets::context::Context;
 
 const ARGUMENTS: [Register; 6] =
@@ -26,8 +27,14 @@ struct Held {
     sum: Sum,
 }
 
-/// Where a search has been with an unchanged address, and with a sum.
-type Visits = [Visited; 2];
+/// Where a search has been.
+#[derive(Default)]
+struct Visits {
+    with_address: Visited,
+    with_sum: Visited,
+    /// Where paths merge, how many of them have not yet brought an address in that place.
+    awaited: HashMap<(InstructionIndex, Place), usize>,
+}
 
 struct Follower<'a, 'b> {
     graph: &'b mut Graph<'a>,
@@ -36,6 +43,8 @@ struct Follower<'a, 'b> {
     /// The variables that the value has been stored in, and whose loads are still to be followed.
     variables: Vec<(u64, Sum)>,
     stored: BTreeSet<InstructionIndex>,
+    /// See [`lowest_taken`].
+    lowest_taken: HashMap<(FunctionIndex, Register), i64>,
 }
 
 pub(super) fn stored_sums(graph: &mut Graph) -> BTreeSet<InstructionIndex> {
@@ -48,11 +57,16 @@ pub(super) fn stored_sums(graph: &mut Graph) -> BTreeSet<InstructionIndex> {
     let words =
         image.pointers.iter().filter(|it| it.site != 0 && image.is_likely(it) && is_function(it.target));
     let variables = words.map(|pointer| (pointer.site, None)).collect();
-    let mut follower = Follower { graph, results: HashMap::default(), variables, stored: BTreeSet::new() };
+    let mut follower = Follower {
+        graph,
+        results: HashMap::default(),
+        variables,
+        stored: BTreeSet::new(),
+        lowest_taken: HashMap::default(),
+    };
     let mut pending = Vec::new();
     for (index, it) in code.iter() {
-        let constant = || it.moved_constant().filter(|_| image.fixed || image.relocatable);
-        if it.taken_address().or_else(constant).is_some_and(is_function) {
+        if follower.graph.address_named_by(index).is_some_and(is_function) {
             let register = it.register(0).and_then(|register| Place::register(register.full_register()));
             follower.put(index, register.or(follower.graph.moved_by(index).to), None, &mut pending);
         }
@@ -86,6 +100,19 @@ pub(super) fn stored_sums(graph: &mut Graph) -> BTreeSet<InstructionIndex> {
     follower.stored
 }
 
+/// The lowest offset from `base`, which is `%rsp` or `%rbp`, whose address `function` takes.
+fn lowest_taken(context: &Context, function: FunctionIndex, base: Register) -> i64 {
+    let Context { code, functions, .. } = context;
+    let taken = |it: &Instruction| match (it.mnemonic(), it.register(0)) {
+        // These move the stack pointer, or read the state of `mask` from it.
+        (_, Some(Register::RSP | Register::R11)) => None,
+        (Mnemonic::Lea, _) if it.memory_base() == base => Some(it.memory_displacement64().cast_signed()),
+        (Mnemonic::Mov, _) if it.register(1) == Some(base) => Some(0),
+        _ => None,
+    };
+    code.slice(functions.instructions(function, code)).iter().filter_map(taken).min().unwrap_or(i64::MAX)
+}
+
 impl Follower<'_, '_> {
     /// Notes that the value is in `place` after the instruction at `index`.
     fn put(&mut self, index: InstructionIndex, place: Option<Place>, sum: Sum, pending: &mut Vec<Held>) {
@@ -96,21 +123,50 @@ impl Follower<'_, '_> {
         }
     }
 
-    /// Whether several paths of one function lead to `index`, not counting those that close a loop. An unchanged address is not
-    /// followed past there. Where a variable has no value on some path, a compiler leaves whatever its register or stack slot
-    /// held before, and so the address would seem to reach code that never uses it.
-    fn paths_merge_at(&self, index: InstructionIndex) -> bool {
+    /// Whether the search goes on from `held`. It visits each place once.
+    ///
+    /// An unchanged address is followed past merging paths only if each of them brings one. Where a variable has no value on
+    /// some path, a compiler leaves whatever its register or stack slot held before, and so the address would seem to reach
+    /// code that never uses it.
+    fn goes_on(&self, Held { index, place, sum }: Held, visits: &mut Visits) -> bool {
+        if sum.is_some() {
+            return visits.with_sum.insert(index, place);
+        }
+        if self.graph.context.code.ways(index) > 0 {
+            let awaited = visits.awaited.entry((index, place)).or_insert_with(|| self.paths_to(index));
+            *awaited = awaited.saturating_sub(1);
+            if *awaited > 0 {
+                return false;
+            }
+        }
+        visits.with_address.insert(index, place)
+    }
+
+    /// How many paths of one function merge at `index`, not counting those that close a loop.
+    fn paths_to(&self, index: InstructionIndex) -> usize {
         let Context { code, functions, .. } = self.graph.context;
-        if code.ways(index) == 0 || functions.starting_at(index).is_some() {
-            return false;
+        if functions.starting_at(index).is_some() {
+            return 1;
         }
         let last = code.back_over(index, Decoded::is_padding);
         let falls_in = last.is_some_and(|last| code[last].flow().continues() && !code[last].is_trap());
-        let (ahead, behind): (Vec<_>, Vec<_>) =
-            self.graph.branches_to(index).take(3).partition(|&from| from < index);
         // Blocks that a compiler has moved out of the way jump back too, but unconditionally.
-        let returns_from_afar = behind.into_iter().any(|from| code[from].flow() == Flow::Jump);
-        usize::from(falls_in) + ahead.len() + usize::from(returns_from_afar) > 1
+        let is_merging = |&from: &InstructionIndex| from < index || code[from].flow() == Flow::Jump;
+        usize::from(falls_in) + self.graph.branches_to(index).filter(is_merging).count()
+    }
+
+    /// Whether a value in `place` is still there after the call at `index`. A stack slot may be a field of something that the
+    /// callee fills, if the function takes its address or a lower one.
+    fn survives(&mut self, index: InstructionIndex, place: Place) -> bool {
+        let context = self.graph.context;
+        match (place, context.functions.holding(index)) {
+            (Place::Slot(Register::RBP, 0..), _) => false,
+            (Place::Slot(base, offset), Some(function)) => {
+                let lowest = self.lowest_taken.entry((function, base));
+                offset < *lowest.or_insert_with(|| lowest_taken(context, function, base))
+            }
+            _ => place.survives_calls(),
+        }
     }
 
     /// Follows the copy or the sum that the instruction makes of the value, if it makes one.
@@ -138,20 +194,13 @@ impl Follower<'_, '_> {
         let Context { code, idioms, .. } = self.graph.context;
         let (mut returned, mut dispatched) = (Vec::new(), HashSet::default());
         while let Some(held @ Held { index, place, sum }) = pending.pop() {
-            if !visits[usize::from(sum.is_some())].insert(index, place)
-                || code[index].is_trap()
-                || sum.is_none() && self.paths_merge_at(index)
-                || !self.graph.spend(index)
-            {
+            if !self.goes_on(held, visits) || code[index].is_trap() || !self.graph.spend(index) {
                 continue;
             }
             let flow = code[index].flow();
             if self.graph.is_call(index) {
-                if self.graph.may_return(index) {
-                    // A stack slot may be a field of something that the callee fills.
-                    let survives =
-                        |place: &Place| matches!(place, Place::Register(_)) && place.survives_calls();
-                    self.put(index, Some(place).filter(survives), sum, &mut pending);
+                if self.graph.may_return(index) && self.survives(index, place) {
+                    self.put(index, Some(place), sum, &mut pending);
                 }
                 for sum in self.through_callee(held, depth) {
                     self.put(index, Some(RESULT), sum, &mut pending);

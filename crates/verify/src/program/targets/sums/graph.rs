@@ -200,6 +200,14 @@ impl<'a> Graph<'a> {
         Place::operand(&self.context.code[index], number, self.variables.get(&index).copied())
     }
 
+    /// The address that the instruction at `index` takes, or may hold as a constant.
+    pub fn address_named_by(&self, index: InstructionIndex) -> Option<u64> {
+        let Context { image, code, .. } = self.context;
+        code[index]
+            .taken_address()
+            .or_else(|| code[index].moved_constant().filter(|_| image.fixed || image.relocatable))
+    }
+
     pub fn moved_by(&self, index: InstructionIndex) -> Move {
         Move::of(&self.context.code[index], self.variables.get(&index).copied())
     }

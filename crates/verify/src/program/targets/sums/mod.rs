@@ -17,22 +17,23 @@ mod moves;
 
 use std::collections::BTreeMap;
 
-use super::context::{Context, Evidence, Reach};
+use super::context::{Context, Evidence, Reach, Targets};
 use crate::decode::InstructionIndex;
 use crate::program::functions::FunctionIndex;
 use graph::Graph;
 
 /// The additions, each with how far its result travels. `labels` are those that are known so far, each with a function
-/// that jumps to it. If the searches cannot finish, the place where they stopped is added to `unfollowed`.
+/// that jumps to it. The branches that may lead into data are added to `targets`, and so is the place where the searches
+/// stopped, if they cannot finish.
 pub(super) fn find(
     context: &Context,
     labels: &[(InstructionIndex, FunctionIndex, Evidence)],
-    unfollowed: &mut Vec<u64>,
+    targets: &mut Targets,
 ) -> BTreeMap<InstructionIndex, Reach> {
     let mut graph = Graph::new(context, labels);
     let mut sums =
         BTreeMap::from_iter(forward::stored_sums(&mut graph).into_iter().map(|sum| (sum, Reach::Memory)));
-    sums.extend(backward::branch_sums(&mut graph));
-    unfollowed.extend(graph.exhausted_at.map(|index| context.code[index].ip()));
+    sums.extend(backward::branch_sums(&mut graph, &mut targets.into_data));
+    targets.unfollowed.extend(graph.exhausted_at.map(|index| context.code[index].ip()));
     sums
 }
