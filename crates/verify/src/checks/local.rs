@@ -11,7 +11,7 @@ use crate::rule::Rule;
 pub(crate) fn check(program: &Program, hits: &mut Hits) {
     program.faults.iter().for_each(|&address| hits.add(Rule::Undecoded, address));
     let targets = &program.indirect.targets;
-    targets.into_data.iter().for_each(|&address| hits.add(Rule::Undecoded, address));
+    targets.strays.iter().for_each(|&address| hits.add(Rule::Undecoded, address));
     targets.unfollowed.iter().for_each(|&address| hits.add(Rule::UnfollowedBranch, address));
     targets.changed_returns.iter().for_each(|&address| hits.add(Rule::ChangedReturn, address));
     let mut checker = Checker { program, hits };

@@ -267,7 +267,7 @@ impl<'a> Section<'a> {
         self.address..self.address + self.bytes.len() as u64
     }
 
-    pub(super) fn is_descriptive(&self) -> bool {
+    pub fn is_descriptive(&self) -> bool {
         DESCRIPTIVE.iter().any(|name| self.name.starts_with(name))
     }
 }

@@ -127,6 +127,20 @@ impl Indirect {
     }
 }
 
+/// Whether the instruction at `index` passes a constant to a call, and it looks more like an address than like a size or a mask.
+fn is_callback(code: &Code, index: InstructionIndex) -> bool {
+    use Register::{R8, R9, RCX, RDI, RDX, RSI};
+    const REACH: usize = 6;
+    let is_round = |number: u64| {
+        [256, 100].into_iter().any(|unit| number.is_multiple_of(unit) || number % unit == unit - 1)
+    };
+    let mut later =
+        std::iter::successors(code.after(index), |&at| code.after(at)).take(REACH).map(|at| code[at].flow());
+    [RDI, RSI, RDX, RCX, R8, R9].contains(&code[index].op0_register().full_register())
+        && code[index].moved_constant().is_some_and(|number| !is_round(number))
+        && later.find(|&flow| flow != Flow::Next).is_some_and(Flow::is_call)
+}
+
 /// See [`Context::loaded_constants`].
 fn loaded_constants(image: &Image, code: &Code) -> Vec<u64> {
     let loads = code
@@ -186,7 +200,8 @@ impl Finder<'_> {
                     self.labels.extend(slots);
                 }
             } else if is_start {
-                function.taken = true;
+                // An offset that leads to unnamed code is more likely the entry of a table of faults.
+                function.taken |= likely || function.is_declared() || function.called;
             } else if pointer.certain || (likely && function.end.is_none() && follows_exit()) {
                 self.entries.push(index);
             }
@@ -219,7 +234,11 @@ impl Finder<'_> {
             if relative.is_some() || self.image.fixed {
                 let list =
                     if targets::checks_own_label(self.code, index) { &mut checked } else { &mut pointers };
-                list.push(Pointer { site: 0, target, certain: relative.is_some() });
+                list.push(Pointer {
+                    site: 0,
+                    target,
+                    certain: relative.is_some() || is_callback(self.code, index),
+                });
             }
             if let Some(function) = self.functions.holding(index).filter(|&at| self.jumps[at]) {
                 bases.insert((target, function));

@@ -46,8 +46,8 @@ pub(crate) struct Targets {
     pub lists: TiVec<LabelList, Vec<InstructionIndex>>,
     /// The addresses of branches whose targets could not be listed, and of the additions and stores of such targets.
     pub unfollowed: Vec<u64>,
-    /// The addresses of indirect branches whose target may be code that is kept as data.
-    pub into_data: Vec<u64>,
+    /// The addresses of indirect branches whose target may be code that is kept as data, or lies inside an instruction.
+    pub strays: Vec<u64>,
     /// The addresses of returns that do not go to the instruction after the call.
     pub changed_returns: Vec<u64>,
     /// Places in its own function that a jump table leads to, but that were not taken for code.

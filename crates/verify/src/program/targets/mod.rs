@@ -48,14 +48,15 @@ pub(super) struct Found {
 pub(super) fn find(context: &Context, labels: &[(InstructionIndex, FunctionIndex, Evidence)]) -> Found {
     let mut targets = Targets::default();
     let (mut machine, mut visited) = (Machine::new(context), context.code.table(false));
-    let sums = sums::find(context, labels, &mut targets);
+    let (sums, traced) = sums::find(context, labels, &mut targets);
     for family in families(context, labels, sums).values() {
         Walk::run(context, family, &mut machine, &mut visited, &mut targets);
     }
     targets.unfollowed.append(&mut machine.unfollowed_stores);
     targets.missed_labels.append(&mut machine.labels.missed);
     let other_tables = machine.labels.tables_with_other_bases();
-    let (labels, pointers) = machine.labels.finish();
+    let (labels, mut pointers) = machine.labels.finish();
+    pointers.extend(traced);
     Found { targets, labels, pointers, other_tables }
 }
 

@@ -104,6 +104,13 @@ impl State {
         self.set(Register::RDX, Value::Unknown);
     }
 
+    /// Forgets the stack slots that hold an address for which `is_lost` holds.
+    pub fn forget_slots(&mut self, is_lost: impl Fn(u64) -> bool) {
+        self.slots
+            .iter_mut()
+            .for_each(|slots| slots.retain(|(_, value)| !value.address().is_some_and(&is_lost)));
+    }
+
     /// Joins the state of another path into this one, and returns whether anything changed.
     pub fn absorb(&mut self, other: &Self, labels: &mut Labels) -> bool {
         let mut changed = false;

@@ -284,7 +284,7 @@ impl<'a, 'b> Walk<'a, 'b> {
     }
 
     fn call(&mut self, index: InstructionIndex, state: &mut State) {
-        let Context { code, idioms, .. } = self.context;
+        let Context { code, functions, idioms, .. } = self.context;
         let target = match code.target(index) {
             Some(callee) if idioms.has(callee, Role::DEPTH_THUNK) => return,
             Some(callee) => register_behind(idioms, code, callee).map(|register| state.get(register)),
@@ -300,6 +300,8 @@ impl<'a, 'b> Walk<'a, 'b> {
         }
         let advanced = code.target(index).map(|callee| self.advanced_by(callee, state)).unwrap_or_default();
         state.call();
+        // A function's address on the stack is usually a field of something that a callee may fill anew.
+        state.forget_slots(|address| code.at(address).is_some_and(|at| functions.starting_at(at).is_some()));
         advanced.into_iter().for_each(|register| state.set(register, Value::Unfollowed { local: false }));
     }
 

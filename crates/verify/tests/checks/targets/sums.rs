@@ -1,6 +1,6 @@
 //! Sums that become the target of a branch, in the same function or in another.
 
-use crate::workshop::Workshop;
+use crate::workshop::{RETURN, Workshop, rules, source};
 
 const PRELUDE: &str = "typedef int (*Function)(void);
     #define APART __attribute__((noinline, noclone, used))
@@ -189,4 +189,52 @@ fn only_a_real_return_takes_arguments_off_the_stack() {
         "lvi-cfi",
         &[(&calls("shlq $0,(%rsp); lfence; ret $8"), "unfollowed-branch"), (&calls(retpoline), "")],
     );
+}
+
+#[test]
+fn a_relative_pointer_is_a_way_in() {
+    let workshop = Workshop::new();
+    let follows = "movslq (%rsi),%rcx; add %rsi,%rcx; lfence; mov (%rdi),%rdi; jmp *%rcx";
+    for (pointer, base, expected) in [
+        ("f", "lea p(%rip),%rsi", ""),
+        ("g", "lea p(%rip),%rsi", "unsettled-address"),
+        ("g", "lea p(%rip),%rax; mov (%rdx),%rsi; lfence", "unsettled-address"),
+        (".Lreturn", "lea p(%rip),%rsi", "unfenced-return"),
+        (".Lconstant+1", "lea p(%rip),%rsi", "undecoded"),
+    ] {
+        let body = format!(
+            "lfence; call g; {base}; call d; .Lconstant: mov $0xc3,%eax; shlq $0,(%rsp); lfence; .Lreturn: ret
+             .type d,@function; d: {follows}
+             .type g,@function; g: mov (%rdi),%eax; {RETURN}
+             .hidden f; .section .rodata; p: .long {pointer}-."
+        );
+        let found = rules(&workshop.link(&body, "").check("f.so", "lvi"));
+        assert!(found.contains(expected) && found.is_empty() == expected.is_empty(), "{pointer}: {found}");
+    }
+}
+
+#[test]
+fn a_constant_that_is_used_as_an_address_is_a_way_in() {
+    let workshop = Workshop::new();
+    for (uses, expected) in [
+        ("mov $.Lreturn,%eax", ""),
+        ("movq $.Lreturn,p(%rip); mov p(%rip),%rcx; lfence; call *%rcx", "unfenced-return"),
+        ("mov $.Lreturn,%edi; call atexit", "unfenced-return"),
+    ] {
+        let body = format!(
+            "{uses}; {RETURN}; .size f,.-f
+             .type g,@function; g: shlq $0,(%rsp); lfence; .Lreturn: ret; .size g,.-g; .data; p: .quad 0"
+        );
+        workshop.write("f.s", source(&body)).run("cc -no-pie f.s -Wl,--defsym=main=f -o f");
+        assert_eq!(rules(&workshop.check("f", "lvi-cfi")), expected, "{uses}");
+    }
+}
+
+#[test]
+fn a_function_on_the_stack_is_no_base_once_a_callee_may_have_replaced_it() {
+    let body = "lfence; sub $24,%rsp; lea g(%rip),%rax; mov %rax,8(%rsp); mov %rsp,%rdi; call fill
+        mov 8(%rsp),%rax; lfence; shl $3,%rsi; add %rsi,%rax; test %edx,%edx; je 1f; mov %rbx,%rax
+        1: lfence; call *%rbx; ud2; .size f,.-f
+        .type g,@function; g: lfence; nopl 1(%rax,%rax); mov (%rsi),%rsi; ud2; .size g,.-g";
+    crate::workshop::expect("branch", &[(body, ""), (&body.replace("call fill", "nop"), "guessed-access")]);
 }

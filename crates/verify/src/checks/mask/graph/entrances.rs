@@ -1,6 +1,6 @@
 //! Finds the places where unknown code enters the graph, and the returns that go back to such code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use typed_index_collections::TiVec;
 
@@ -12,7 +12,7 @@ use crate::program::Program;
 
 impl Paths {
     pub fn find_entrances(&mut self, program: &Program) {
-        let Program { functions, indirect, code, .. } = program;
+        let Program { functions, indirect, code, idioms, .. } = program;
         let open = functions.iter().filter(|function| is_open(function)).map(|function| function.start);
         let open = open.chain(indirect.entries.iter().copied()).map(|index| (index, Entrance::Open));
         let pads = indirect.landing_pads.iter().map(|&pad| (pad, Entrance::LandingPad));
@@ -28,10 +28,17 @@ impl Paths {
         for (block, seen) in seen.iter_mut_enumerated().skip(self.ends.len()) {
             *seen |= self.graph.edges(block).iter().all(|edge| edge.passage == Passage::Return);
         }
+        // A call of a retpoline is judged as one of an open function, wherever that retpoline lies.
+        let calls = code.transfers().filter(|&at| code[at].flow().is_call());
+        let called_retpolines = BTreeSet::from_iter(
+            calls.filter_map(|call| code.target(call)).filter(|&to| idioms.retpoline(to).is_some()),
+        );
         for block in self.graph.unseen_from_the_top(seen) {
             let range = self.graph.blocks[block];
+
             if !reached[block] && range.last().is_some() && !code[range.start].is_padding() {
-                let is_function = starts_function(program, range.start);
+                let is_function =
+                    starts_function(program, range.start) || called_retpolines.contains(&range.start);
                 self.entrances.push((block, if is_function { Entrance::Open } else { Entrance::Unknown }));
                 self.visit(block, &mut reached, leads_on, |_, _| {});
             }

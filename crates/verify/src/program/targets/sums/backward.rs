@@ -5,9 +5,9 @@ use iced_x86::{Code, Mnemonic, OpKind, Register};
 
 use super::graph::{DEEPEST_CALL, Graph, Visited};
 use super::moves::{Direction, Place, TOP_OF_STACK};
+use super::relative;
 use crate::decode::{Decoded, Flow, InstructionIndex};
 use crate::idioms::{Role, register_behind};
-use crate::program::disassembly::reads_as_function;
 use crate::program::targets::context::{Context, Reach};
 
 /// The most bytes of arguments on the stack that are followed.
@@ -42,59 +42,64 @@ struct Tracer<'a, 'b> {
     passed_through: HashMap<Point, Vec<Place>>,
 }
 
-/// The additions that may have produced the target of an indirect branch, apart from those of known idioms. The branches whose
-/// target may be code that is kept as data are added to `into_data`.
-pub(super) fn branch_sums(graph: &mut Graph, into_data: &mut Vec<u64>) -> Vec<(InstructionIndex, Reach)> {
-    let Context { image, boundary, code, .. } = graph.context;
-    // A union may hold either a function or data, so the address of data counts only if it reads as code.
-    let is_code_in_data = |address: u64| {
-        code.at(address).is_none() && !boundary.contains(address) && reads_as_function(image, address)
-    };
+/// What the targets of indirect branches are made of.
+#[derive(Default)]
+pub(super) struct Traced {
+    /// The additions that may have produced one, apart from those of known idioms.
+    pub sums: Vec<(InstructionIndex, Reach)>,
+    /// Each branch, with an address that may be its target.
+    pub addresses: Vec<(InstructionIndex, u64)>,
+    /// Whether one is read from a relative pointer, outside any `switch`.
+    pub has_relative_pointers: bool,
+}
+
+/// What several traces through the whole file have covered. A later one does not find the same origins again.
+#[derive(Default)]
+struct Covered {
+    visited: Visited,
+    variables: HashSet<u64>,
+}
+
+pub(super) fn trace_targets(graph: &mut Graph) -> Traced {
+    let context @ Context { code, .. } = graph.context;
     let mut tracer = Tracer { graph, passed_through: HashMap::default() };
-    let (mut visited, mut variables, mut sums) = (Visited::default(), HashSet::default(), Vec::new());
+    let (mut traced, mut targets, mut bases) = (Traced::default(), Covered::default(), Covered::default());
     for branch in code.transfers() {
         let Some(target) = tracer.target_of(branch) else { continue };
-        let mut origins = Origins::default();
-        let (mut pending, mut addresses) = (Vec::new(), Vec::new());
-        queue(branch, target, &mut pending, &mut origins);
-        loop {
-            tracer.trace(std::mem::take(&mut pending), Scope::Callees(0), &mut visited, &mut origins);
-            // No other place holds an argument, so the path that led there from the entry is impossible.
-            let is_passed = |&(_, place): &Point| {
-                !place.survives_calls() || matches!(place, Place::Slot(Register::RSP, 8..STACK_ARGUMENTS))
-            };
-            for (entry, place) in origins.arguments.drain(..).filter(is_passed) {
-                pending.extend(
-                    tracer.graph.branches_to(entry).filter_map(|from| tracer.before_branch(from, place)),
-                );
+        let (producers, mut addresses) = tracer.trace_through_file(branch, target, &mut targets);
+        for sum in producers {
+            if !tracer.graph.moved_by(sum).is_sum {
+                continue;
             }
-            while let Some((load, address)) = origins.variables.pop() {
-                if let Some(store) = tracer.store_just_before(load, address) {
-                    tracer.step_back(store, Place::Variable(address), &mut pending, &mut origins);
-                    continue;
+            match tracer.idiom(sum) {
+                None if tracer.graph.family(sum) == tracer.graph.family(branch) => {
+                    traced.sums.push((sum, Reach::OwnBranch))
                 }
-                addresses
-                    .extend(image.pointer_at(address).filter(|it| image.is_likely(it)).map(|it| it.target));
-                for store in
-                    if variables.insert(address) { tracer.graph.accesses(address) } else { Vec::new() }
-                {
-                    tracer.step_back(store, Place::Variable(address), &mut pending, &mut origins);
+                None => traced.sums.push((sum, Reach::OtherFunction)),
+                Some(Idiom::RelativePointer { base, load }) => {
+                    traced.has_relative_pointers = true;
+                    let (_, tables) = tracer.trace_through_file(sum, base, &mut bases);
+                    addresses.extend(
+                        tables.into_iter().flat_map(|table| relative::targets(context, table, &code[load])),
+                    );
                 }
-            }
-            if pending.is_empty() {
-                break;
+                Some(Idiom::Other) => {}
             }
         }
-        addresses.extend(origins.producers.iter().filter_map(|&at| tracer.graph.address_named_by(at)));
-        into_data.extend(addresses.into_iter().any(is_code_in_data).then(|| code[branch].ip()));
-        for sum in origins.producers {
-            if tracer.graph.moved_by(sum).is_sum && !tracer.is_idiom(sum) {
-                let is_local = tracer.graph.family(sum) == tracer.graph.family(branch);
-                sums.push((sum, if is_local { Reach::OwnBranch } else { Reach::OtherFunction }));
-            }
-        }
+        traced.addresses.extend(addresses.into_iter().map(|address| (branch, address)));
     }
-    sums
+    traced
+}
+
+/// A kind of addition by which compilers reach a function or a label, whatever its base.
+enum Idiom {
+    /// The address in `base`, plus a 32-bit offset that is read through it by `load`, as in a relative vtable.
+    RelativePointer { base: Place, load: InstructionIndex },
+    /// - The same in a `switch`. Hardening may hide where the offset is read, so in a function with such a table any 32-bit
+    ///   offset counts.
+    /// - The global offset table plus a 64-bit constant, as in the large code model.
+    /// - The slot of a table of jumps.
+    Other,
 }
 
 fn queue(index: InstructionIndex, place: Place, pending: &mut Vec<Point>, origins: &mut Origins) {
@@ -123,6 +128,46 @@ impl Tracer<'_, '_> {
                 }
             },
         }
+    }
+
+    /// The instructions that may have produced the value in `place` at `index`, and the addresses that it may be.
+    fn trace_through_file(
+        &mut self,
+        index: InstructionIndex,
+        place: Place,
+        covered: &mut Covered,
+    ) -> (Vec<InstructionIndex>, Vec<u64>) {
+        let image = self.graph.context.image;
+        let (mut origins, mut pending, mut addresses) = (Origins::default(), Vec::new(), Vec::new());
+        queue(index, place, &mut pending, &mut origins);
+        while !(pending.is_empty() && origins.variables.is_empty()) {
+            self.trace(std::mem::take(&mut pending), Scope::Callees(0), &mut covered.visited, &mut origins);
+            // No other place holds an argument, so the path that led there from the entry is impossible.
+            let is_passed = |&(_, place): &Point| {
+                !place.survives_calls() || matches!(place, Place::Slot(Register::RSP, 8..STACK_ARGUMENTS))
+            };
+            for (entry, place) in origins.arguments.drain(..).filter(is_passed) {
+                pending
+                    .extend(self.graph.branches_to(entry).filter_map(|from| self.before_branch(from, place)));
+            }
+            while let Some((load, address)) = origins.variables.pop() {
+                let stores = match self.store_just_before(load, address) {
+                    Some(store) => vec![store],
+                    None if covered.variables.insert(address) => {
+                        addresses.extend(
+                            image.pointer_at(address).filter(|it| image.is_likely(it)).map(|it| it.target),
+                        );
+                        self.graph.accesses(address)
+                    }
+                    None => Vec::new(),
+                };
+                for store in stores {
+                    self.step_back(store, Place::Variable(address), &mut pending, &mut origins);
+                }
+            }
+        }
+        addresses.extend(origins.producers.iter().filter_map(|&at| self.graph.address_named_by(at)));
+        (origins.producers, addresses)
     }
 
     /// The store that always gives the variable at `address` its value shortly before `load`, if there is one.
@@ -257,28 +302,24 @@ impl Tracer<'_, '_> {
         origins.producers
     }
 
-    /// Whether the addition at `sum` is one by which compilers reach a function or a label, whatever its base:
-    ///
-    /// - An address plus a 32-bit offset that is read from there, as in a `switch` or a relative vtable. Hardening may
-    ///   hide where the offset is read, so in a function with such a table any 32-bit offset counts.
-    /// - The global offset table plus a 64-bit constant, as in the large code model.
-    /// - The slot of a table of jumps.
-    fn is_idiom(&mut self, sum: InstructionIndex) -> bool {
-        let code = self.graph.context.code;
-        let Some(family) = self.graph.family(sum) else { return false };
+    fn idiom(&mut self, sum: InstructionIndex) -> Option<Idiom> {
+        let (code, family) = (self.graph.context.code, self.graph.family(sum)?);
         let has_tables = self.graph.switches(family).any(|(_, table)| table.is_some());
         let has_slots = self.graph.with_slots.contains(&family);
         if has_slots && code[sum].mnemonic() == Mnemonic::Lea && code[sum].memory_index_scale() == 8 {
-            return true;
+            return Some(Idiom::Other);
         }
-        let [Some(one), Some(other)] = self.graph.moved_by(sum).from else { return false };
-        [(one, other), (other, one)].into_iter().any(|(offset, base)| {
-            self.producers(sum, offset).into_iter().any(|producer| {
+        let [Some(one), Some(other)] = self.graph.moved_by(sum).from else { return None };
+        [(one, other), (other, one)].into_iter().find_map(|(offset, base)| {
+            self.producers(sum, offset).into_iter().find_map(|producer| {
                 let it = &code[producer];
+                let is_case = has_tables && matches!(it.mnemonic(), Mnemonic::Movsxd | Mnemonic::Cdqe);
+                if is_case || it.op1_kind() == OpKind::Immediate64 {
+                    return Some(Idiom::Other);
+                }
                 let is_entry = it.code() == Code::Movsxd_r64_rm32 && it.has_memory_operand();
-                it.op1_kind() == OpKind::Immediate64
-                    || is_entry && base == Place::Register(it.memory_base())
-                    || has_tables && matches!(it.mnemonic(), Mnemonic::Movsxd | Mnemonic::Cdqe)
+                (is_entry && base == Place::Register(it.memory_base()))
+                    .then_some(Idiom::RelativePointer { base, load: producer })
             })
         })
     }
