@@ -10,6 +10,10 @@
 	.set VECTORS, 4
 	# Carry, parity, zero, sign, direction and overflow.
 	.set FLAGS, 0xcc5
+	# The offset in a `ucontext_t`.
+	.set SAVED_RIP, 168
+	# SA_SIGINFO and SA_RESTORER.
+	.set ACTION_FLAGS, 0x04000004
 
 	.text
 	.globl _start
@@ -19,6 +23,13 @@ _start:
 	mov $158, %eax
 	mov $0x1002, %edi
 	lea thread(%rip), %rsi
+	syscall
+	# rt_sigaction(SIGSEGV, &action, NULL, 8)
+	mov $13, %eax
+	mov $11, %edi
+	lea action(%rip), %rsi
+	xor %edx, %edx
+	mov $8, %r10d
 	syscall
 	lea programs(%rip), %rax
 	mov %rax, next(%rip)
@@ -88,14 +99,37 @@ _start:
 	xor %edi, %edi
 	syscall
 	ud2
+
+	# Each entry of the section `faults` has two offsets: of an instruction, and of the place to go on at if that faults.
+.Lhandler:
+	lea __start_faults(%rip), %rsi
+1:	lea __stop_faults(%rip), %rax
+	cmp %rax, %rsi
+	jae 2f
+	movslq (%rsi), %rax
+	add %rsi, %rax
+	add $8, %rsi
+	cmp SAVED_RIP(%rdx), %rax
+	jne 1b
+	movslq -4(%rsi), %rax
+	lea -4(%rsi,%rax), %rax
+	mov %rax, SAVED_RIP(%rdx)
+	ret
+.Lrestorer:
+	mov $15, %eax
+	syscall
+2:	ud2
 	.size _start, . - _start
 
 	.section .note.GNU-stack, "", @progbits
+	.section faults, "a"
+	.long 0, 0
 	.data
 digits:	.ascii "0123456789abcdef"
 line:	.ascii "0000000000000000\n"
 	.balign 8
 multiplier: .quad 0x9e3779b97f4a7c15
+action:	.quad .Lhandler, ACTION_FLAGS, .Lrestorer, 0
 next:	.quad 0
 current: .quad 0
 checksum: .quad 0

@@ -380,3 +380,82 @@ fn a_push_and_a_return_may_follow_a_call_over_data() {
                 2: add %rsi, %rax; xor %ecx, %ecx; ret";
     passes(&["sls", "seses", "retpoline"], body);
 }
+
+#[test]
+fn a_call_may_find_its_target_where_it_puts_its_return_address() {
+    let body = "f: lea 1f(%rip), %rcx; mov %rcx, -8(%rsp); xor %ecx, %ecx; call *-8(%rsp); ret
+                1: inc %rax; ret";
+    passes(&["retpoline", "lvi", "seses", "mask+retpoline"], body);
+}
+
+#[test]
+fn a_popped_word_is_still_there_after_an_indirect_jump() {
+    let body = "f: push $5; pop %rcx; lea 1f(%rip), %rax; jmp *%rax
+                1: lea -8(%rsp), %rsp; pop %rax; ret";
+    passes(&["call-depth"], body);
+}
+
+#[test]
+fn a_segment_may_be_a_word_before_the_mnemonic() {
+    let offset = "lea word(%rip), %rcx; sub %fs:0, %rcx";
+    let call =
+        format!("f: {offset}; fs call *(%rcx); xor %ecx, %ecx; ret; 1: inc %rax; ret; .data; word: .quad 1b");
+    passes(&["retpoline", "strict"], &call);
+    let division =
+        format!("f: {offset}; xor %edx, %edx; fs divq (%rcx); xor %ecx, %ecx; ret; .data; word: .quad 7");
+    passes(&["strict", "mask"], &division);
+}
+
+#[test]
+fn the_address_of_the_next_instruction_needs_no_label() {
+    let body = "f: mov $3, %esi; lea 0(%rip), %rdx; mov pointer(%rip), %rcx; add 8(%rcx), %rax; dec %esi; jz 1f; jmp *%rdx
+                1: xor %ecx, %ecx; xor %edx, %edx; ret
+                .data; pointer: .quad pointer, 9";
+    passes(&["mask", "strict"], body);
+}
+
+#[test]
+fn a_retpoline_may_lie_inside_the_function_that_calls_it() {
+    let body = ".type f, @function; f: lea 3f(%rip), %rcx; call 1f; xor %ecx, %ecx; ret
+                3: inc %rax; ret
+                1: call 2f; int3; 2: mov %rcx, (%rsp); ret
+                .size f, . - f";
+    passes(&["mask"], body);
+}
+
+#[test]
+fn a_function_may_start_with_an_access_that_faults() {
+    let body = "f: xor %ecx, %ecx; call g; ret
+                .globl g; g: 1: add (%rcx), %rax; inc %rax; 2: inc %rbx; ret
+                .section faults, \"a\"; .long 1b - ., 2b - .";
+    passes(&["strict", "seses", "mask", "call-depth"], body);
+}
+
+#[test]
+fn a_label_that_may_be_for_both_a_jump_and_a_fault_is_refused() {
+    let start = "f: mov null(%rip), %rcx; 1: add (%rcx), %rax";
+    let end = "2: inc %rax; ret; .data; null: .quad 0";
+    for body in [
+        format!("{start}; js 1b; {end}; .section faults, \"a\"; .long 1b - ., 2b - ."),
+        format!("{start}; {end}; .section .rodata; .long 1b - ., 2b - ."),
+        format!("{start}; jmp *cases+8(%rip); {end}; .section dispatch, \"aw\"; cases: .quad 1b, 2b"),
+    ] {
+        is_refused(&["strict", "seses"], &body, "table of faults");
+    }
+}
+
+#[test]
+fn the_return_from_a_signal_handler_keeps_its_bytes() {
+    is_refused(&["call-depth"], "f: ret; .globl restore; restore: mov $15, %rax; syscall", "signal handler");
+}
+
+#[test]
+fn no_jump_table_leads_to_a_landing_pad() {
+    // %rbx holds a sum at the jump, and a function wherever an exception may be thrown.
+    let body = "f: .cfi_startproc; .cfi_lsda 0x1b, .Lsites; add $8, %rbx; jmp *case(%rip)
+                1: ret
+                .Lpad: call *%rbx; ud2; .cfi_endproc
+                .data; case: .quad 1b
+                .section .gcc_except_table, \"a\"; .Lsites: .byte 0xff, 0xff, 1, 4; .uleb128 0, 1, .Lpad - f, 0";
+    passes(&["retpoline"], body);
+}

@@ -127,6 +127,13 @@ impl<'a> Edits<'a> {
             return self.refuse(index, "nothing can be put before this instruction");
         }
         let lead = self.lead(index);
+        if lead.clone().any(|label| program.marks_fault(label) && program.role(label) == Role::Target) {
+            return self.refuse(
+                index,
+                "its label may be both jumped to and listed in a table of faults; keep such a table in a section of its \
+                 own, with a label that nothing jumps to, and a jump table in .rodata, named by the function that uses it",
+            );
+        }
         let record = lead.clone().find(|&label| inst.recorded && program.role(label) == Role::Record);
         if record.is_some_and(|record| {
             record.until(inst.first()).any(|label| matches!(program.role(label), Role::Target | Role::Entry))
@@ -227,11 +234,9 @@ impl<'a> Edits<'a> {
 
     pub fn replace(&mut self, index: InstId, text: &str) {
         let (source, inst) = (self.program.source, &self.program.insts[index]);
-        if inst.recorded && self.lead(index).any(|label| self.program.role(label) == Role::Record) {
-            return self.refuse(
-                index,
-                "it must be rewritten, but a table records its address so that it can be patched",
-            );
+        let is_record = |label| self.program.role(label) == Role::Record || self.program.marks_fault(label);
+        if inst.recorded && self.lead(index).any(is_record) {
+            return self.refuse(index, "it must be rewritten, but a table records its address");
         }
         for prefix in
             inst.first().until(inst.last()).filter(|&statement| source.emission(statement).is_some())

@@ -195,6 +195,16 @@ fn room_for_tracers_stays_at_the_entry() {
 }
 
 #[test]
+fn a_signal_handler_finds_the_instruction_that_faulted() {
+    let sandbox = Sandbox::new();
+    for tools in TOOLS {
+        for policy in ["lvi", "strict", "seses", "mask"] {
+            sandbox.passes(policy, &format!("{tools} -O2 $TRAPS/main.c $TRAPS/faults.c"));
+        }
+    }
+}
+
+#[test]
 fn a_recorded_address_still_names_its_instruction() {
     let sandbox = Sandbox::new();
     sandbox.wrapped("seses", &format!("{} $TRAPS/main.c $TRAPS/records.S -Wa,-I$TRAPS -o program", TOOLS[0]));

@@ -19,6 +19,7 @@ macro_rules! emit {
 mod calls;
 mod control;
 mod data;
+mod faults;
 mod functions;
 mod layout;
 mod macros;
@@ -70,6 +71,8 @@ pub enum Feature {
     Intel,
     /// Arguments that the callee pops, and returns by `pop` and `jmp`.
     OddReturns,
+    /// Tables of accesses that may fault.
+    FaultTables,
     /// Stubs or steps at a fixed stride.
     Strides,
     /// Data after a call, and other uses of a return address.
@@ -84,10 +87,11 @@ pub enum Feature {
 
 impl Feature {
     #[rustfmt::skip]
-    const ALL: [Self; 19] = [
+    const ALL: [Self; 20] = [
         Self::Numbers, Self::DataAmongCode, Self::RedZone, Self::SeveralEntries, Self::NumericLabels, Self::FallThrough,
         Self::Macros, Self::JumpTables, Self::IndirectCalls, Self::TailCalls, Self::ColdBlocks, Self::Strings, Self::Intel,
-        Self::OddReturns, Self::Strides, Self::ReturnAddresses, Self::FixedDistances, Self::Ambiguities, Self::DeadCode,
+        Self::OddReturns, Self::FaultTables, Self::Strides, Self::ReturnAddresses, Self::FixedDistances, Self::Ambiguities,
+        Self::DeadCode,
     ];
 
     /// Whether the manual says that code with this feature may be refused.
@@ -102,7 +106,7 @@ impl Feature {
     fn share(self) -> f64 {
         match self {
             _ if self.may_be_refused() => 0.08,
-            Self::Macros | Self::Intel => 0.25,
+            Self::Macros | Self::Intel | Self::FaultTables => 0.25,
             _ => 0.45,
         }
     }
@@ -323,7 +327,7 @@ impl Generator {
         let calls = stack && !self.callees.is_empty();
         type Piece = fn(&mut Generator);
         // Each row has the piece, its weight, whether it fits here, and the feature that it needs.
-        let pieces: [(Piece, u32, bool, Option<Feature>); 21] = [
+        let pieces: [(Piece, u32, bool, Option<Feature>); 22] = [
             (Self::arithmetic, 5, true, None),
             (Self::memory_access, 6, true, None),
             (Self::division, 1, true, None),
@@ -342,6 +346,7 @@ impl Generator {
             (Self::spelled, 4, true, Some(Feature::Numbers)),
             (Self::data_among_code, 3, true, Some(Feature::DataAmongCode)),
             (Self::expansion, 3, nests, Some(Feature::Macros)),
+            (Self::faulting_access, 2, nests, Some(Feature::FaultTables)),
             (Self::stride, 2, nests && stack && !repeated, Some(Feature::Strides)),
             (Self::return_address, 2, stack, Some(Feature::ReturnAddresses)),
             (Self::fixed_distance, 2, nests, Some(Feature::FixedDistances)),

@@ -233,6 +233,8 @@ fn with_hidden_edges(program: &Program) -> BTreeSet<FunctionId> {
             .take_while(|&before| source.statements[before].kind != Kind::Instruction)
             .any(starts_range)
     };
-    let hides = |&index: &InstId| in_range(program.insts[index].first()) || program.may_resume(index);
+    let hides = |&index: &InstId| {
+        in_range(program.insts[index].first()) || program.may_resume(index) || program.may_divert(index)
+    };
     program.insts.keys().filter(hides).map(|index| program.insts[index].function()).collect()
 }

@@ -39,8 +39,8 @@ pub(super) fn fetch_by(
 
     // Reuse the operand's text where possible, since that keeps its symbols. Otherwise it is rebuilt from the decoded
     // bytes.
-    if !inst.spelled && !moved && (inst.first() == inst.last() || segment.is_none()) {
-        let operand = past_prefixes(program.text(index)).1;
+    let operand = past_prefixes(program.text(index)).1;
+    if !inst.spelled && !moved && (segment.is_none() || operand.contains(':')) {
         return Ok(match (program.source.contexts[inst.last()].intel, into) {
             (None, _) => att(&operand.replacen('*', "", 1)),
             (Some(prefix), Some(register)) => {
@@ -51,7 +51,9 @@ pub(super) fn fetch_by(
         });
     }
     if inst.relocated || code.is_ip_rel_memory_operand() {
-        return Err("its operand cannot be reused; write the instruction with a mnemonic, on one line");
+        return Err(
+            "its operand cannot be reused; write the instruction with a mnemonic, and any segment in its operand",
+        );
     }
     let name = |register| if register == Register::None { String::new() } else { att_name(register) };
     let displacement = code.memory_displacement64().cast_signed() + if moved { i64::from(below) } else { 0 };

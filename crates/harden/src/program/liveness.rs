@@ -95,6 +95,7 @@ pub(crate) fn liveness(program: &Program, ignored: Locations) -> Liveness {
             | effects.reads & FLAGS
             | low_byte(effects.reads)
             | effects.reads_past_low_byte
+            | if program.may_divert(index) { ALL } else { NONE }
             | live[index];
         if now != live[index] {
             live.set(index, now);

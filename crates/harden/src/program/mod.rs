@@ -37,7 +37,7 @@ use effects::{Effects, Locations};
 use read::elf::Piece;
 use read::probe::Probe;
 use read::references::{References, Uses};
-use read::{decode, link, sizes, units};
+use read::{decode, link, records, sizes, units};
 
 /// Every symbol and label that the hardener adds starts with one of these.
 pub(crate) const OWN_SYMBOL: &str = "__spectax_";
@@ -112,6 +112,7 @@ impl<'a> Program<'a> {
             conventions: OnceCell::new(),
             live: OnceCell::new(),
         };
+        records::settle(&mut program, &references);
         program.pins = sizes::assumed(&program, &references);
         if let Some(carried) = carried {
             program.fixed = carried.iter().filter_map(|pin| pin.arrive(source, &references)).collect();
@@ -234,6 +235,13 @@ impl<'a> Program<'a> {
             && (inst.is_branch_target() || self.previous(index).is_some())
     }
 
+    /// Whether a table lists this hand-written instruction, so that a signal handler or a patch may send control from there
+    /// to another label. A one-byte `nop` has no room for a jump, and only marks a place for a tracer.
+    pub fn may_divert(&self, index: InstId) -> bool {
+        let inst = &self.insts[index];
+        inst.recorded && !self.is_compiled(index) && !(inst.is(Mnemonic::Nop) && inst.code.len() == 1)
+    }
+
     /// The instructions that this one branches or falls through to.
     pub fn successors(&self, index: InstId) -> impl Iterator<Item = InstId> + use<> {
         self.insts[index].target().into_iter().chain(self.insts[index].falls.then_some(index + 1))
@@ -306,6 +314,11 @@ impl<'a> Program<'a> {
             Uses { recorded: true, .. } => Role::Record,
             _ => Role::None,
         }
+    }
+
+    /// Whether `statement` is a label that a table of faulting instructions may hold.
+    pub fn marks_fault(&self, statement: StatementId) -> bool {
+        self.labels[statement].faults
     }
 
     pub fn defines(&self, symbol: &str) -> bool {

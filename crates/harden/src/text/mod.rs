@@ -101,6 +101,11 @@ impl<'a> Source<'a> {
             && self.words(statement).0.eq_ignore_ascii_case(name)
     }
 
+    /// Whether a statement enters a section or a subsection.
+    pub fn changes_section(&self, statement: StatementId) -> bool {
+        sections::DIRECTIVES.iter().any(|name| self.is(statement, name))
+    }
+
     /// Whether the text has macros, repeats, conditionals or includes that must be expanded.
     pub fn has_macros(&self) -> bool {
         self.statements.iter().any(|statement| {

@@ -2,6 +2,10 @@
 
 use std::collections::HashMap;
 
+/// The directives that enter a section or a subsection.
+pub(super) const DIRECTIVES: [&str; 8] =
+    [".text", ".data", ".bss", ".section", ".pushsection", ".popsection", ".previous", ".subsection"];
+
 /// What a section is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Section {

@@ -136,7 +136,7 @@ fn best_homes(flow: &ControlFlow, spare: &Spare) -> PerFunction<Home> {
         // A tracer's call comes before the code that would fetch the state.
         let is_traced = inst.entry
             && index.until(program.past_preamble(index)).any(|at| program.insts[at].flow.is_call());
-        if has_no_update || computes_in_stack_pointer {
+        if has_no_update || computes_in_stack_pointer || program.may_divert(index) {
             *home = Home::Fences;
         } else if is_traced && *home == Home::Register {
             *home = Home::Stack;

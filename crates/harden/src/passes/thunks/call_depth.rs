@@ -35,6 +35,9 @@ pub(crate) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
             if program.defines("_start") {
                 edits.refuse(index, "start-up code runs before there is any thread-local storage");
             }
+            if returns_from_signal(program, index) {
+                edits.refuse(index, "unwinders know the return from a signal handler by its first bytes");
+            }
             if keep_flags && red_zone[inst.function()] && is_handed_red_zone[index] {
                 edits.refuse(
                     index,
@@ -63,7 +66,7 @@ pub(crate) fn account<'a>(program: &'a Program<'a>, policy: &Policy) -> Result<E
             // The target of a tail call counts its own entry, so this function's must be undone. A call to the return
             // thunk does that.
             let mut leave = format!("call {}", return_thunk(&mut edits, policy, keep_flags, 0));
-            if may_stay && red_zone[inst.function()] {
+            if may_stay && (keep_flags || red_zone[inst.function()]) {
                 let (down, up) = (edits.lower_stack(index, RED_ZONE), edits.lower_stack(index, -RED_ZONE));
                 leave = edits.att(index, &format!("{down}\n{leave}\n{up}"));
             }
@@ -121,6 +124,16 @@ fn return_thunk(edits: &mut Edits, policy: &Policy, keep_flags: bool, popped: u1
             )
         },
     )
+}
+
+/// Whether the code at `start` does nothing but call `rt_sigreturn`.
+fn returns_from_signal(program: &Program, start: InstId) -> bool {
+    const RT_SIGRETURN: u64 = 15;
+    let code = &program.insts[start].code;
+    code.mnemonic() == Mnemonic::Mov
+        && code.op0_register().full_register() == Register::RAX
+        && code.try_immediate(1).is_ok_and(|number| number == RT_SIGRETURN)
+        && program.adjacent(start).is_some_and(Inst::is_system_call)
 }
 
 /// Whether the function whose code begins at `start` already counts its entry.

@@ -106,7 +106,8 @@ fn through_stack(edits: &mut Edits, index: InstId, retpoline: bool) -> Result<St
     let steer = call
         .map(|call| format!("{call}{}\n{}\n", unwind(8), edits.lower_stack(index, -8)))
         .unwrap_or_default();
-    let (open, below, close) = if edits.program.insts[index].flow.is_call() {
+    let inst = &edits.program.insts[index];
+    let (open, below, close) = if inst.flow.is_call() {
         (
             format!("jmp {outer}\n{inner}:{}", unwind(8)),
             8,
@@ -115,10 +116,23 @@ fn through_stack(edits: &mut Edits, index: InstId, retpoline: bool) -> Result<St
     } else {
         (edits.lower_stack(index, RED_ZONE), RED_ZONE, format!("ret ${RED_ZONE}{}", unwind(-RED_ZONE - 8)))
     };
+    // The return address would overwrite a target that lies just below %rsp, so that is first copied further down.
+    let may_be_overwritten = inst.flow.is_call()
+        && !edits.program.is_compiled(index)
+        && matches!(inst.code.memory_base(), Register::RSP | Register::RBP)
+        && inst.code.memory_displacement64().cast_signed() < 0;
+    let (save, push) = if may_be_overwritten {
+        let copy = edits.att(index, &format!("popq -16(%rsp){}", unwind(-8)));
+        (
+            format!("{}{}\n{copy}\n", fetch(edits, index, None, 0)?, unwind(8)),
+            edits.att(index, "pushq -8(%rsp)"),
+        )
+    } else {
+        (String::new(), fetch(edits, index, None, below)?)
+    };
     Ok(format!(
-        "{}\n{}{}\n{}",
+        "{save}{}\n{push}{}\n{}",
         edits.att(index, &open),
-        fetch(edits, index, None, below)?,
         unwind(8),
         edits.att(index, &(steer + &close))
     ))

@@ -1,5 +1,7 @@
 //! Resolves branches and other references to the instructions that they lead to.
 
+use iced_x86::Mnemonic;
+
 use super::elf::Address;
 use super::probe::Probe;
 use super::references::References;
@@ -94,6 +96,16 @@ pub(in crate::program) fn join(
         inst.recorded |= uses.recorded && fallen_into;
         // If a tool's table is the only way to this code, the code must be entered by an indirect branch.
         inst.taken |= uses.taken || uses.recorded && !fallen_into;
+    }
+    // `lea 0(%rip)` takes the address of the next instruction, with no label.
+    for index in insts.keys().skip(1) {
+        let before = &insts[index - 1];
+        let is_taken = before.is(Mnemonic::Lea)
+            && !before.relocated
+            && before.code.is_ip_rel_memory_operand()
+            && (before.section(), before.code.ip_rel_memory_address()) == insts[index].address();
+        insts[index].taken |= is_taken;
+        insts[index].escapes |= is_taken;
     }
     // Where the text takes the address `label + 5`, the finished bytes do not show the label itself.
     for &(anchor, _) in &references.pins {

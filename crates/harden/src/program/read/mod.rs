@@ -7,6 +7,7 @@ mod followers;
 pub(super) mod link;
 mod markers;
 pub(super) mod probe;
+pub(super) mod records;
 pub(super) mod references;
 pub(super) mod sizes;
 pub(super) mod units;

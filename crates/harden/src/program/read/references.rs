@@ -29,6 +29,10 @@ pub(in crate::program) struct Uses {
     pub escapes: bool,
     /// A table for some tool, such as a list of places to patch, holds its address.
     pub recorded: bool,
+    /// A table of faulting instructions may hold its address. See [`super::records`].
+    pub faults: bool,
+    /// A table of exceptions gives it as a landing pad.
+    pub lands: bool,
     /// Another label is subtracted from it, or it from another, as in a table of offsets.
     pub in_difference: bool,
     /// It is subtracted from something, so that distances are counted from it.
@@ -46,9 +50,20 @@ impl Uses {
         self.taken |= other.taken;
         self.escapes |= other.escapes;
         self.recorded |= other.recorded;
+        self.lands |= other.lands;
         self.in_difference |= other.in_difference;
         self.subtracted |= other.subtracted;
     }
+}
+
+/// An entry of a table outside the code, which names a place in the code.
+#[derive(Clone, Copy)]
+pub(super) struct Listing<'a> {
+    pub statement: StatementId,
+    pub token: Token<'a>,
+    pub address: Address,
+    /// The table's label, if it has one.
+    pub table: Option<StatementId>,
 }
 
 pub(in crate::program) struct References<'a> {
@@ -68,14 +83,17 @@ pub(in crate::program) struct References<'a> {
     pub pins: Vec<(Address, Pin)>,
     /// For each label of data that holds addresses of code, those addresses.
     pub pointers: HashMap<&'a str, Vec<Address>>,
+    pub(super) listings: Vec<Listing<'a>>,
     /// The address of each slot that the `jump_tables` pass has written.
     pub slots: Vec<Address>,
 }
 
 /// An instruction's mnemonic and operands, past its prefixes.
 pub(crate) fn past_prefixes(mut text: &str) -> (&str, &str) {
-    const PREFIXES: &[&str] =
-        &["notrack", "bnd", "cs", "ds", "data16", "addr32", "rep", "repe", "repz", "repne", "repnz", "lock"];
+    const PREFIXES: &[&str] = &[
+        "notrack", "bnd", "cs", "ds", "es", "fs", "gs", "ss", "data16", "addr32", "rep", "repe", "repz",
+        "repne", "repnz", "lock",
+    ];
     loop {
         let (word, rest) = text.split_at(text.find([' ', '\t', '*']).unwrap_or(text.len()));
         let lower = word.to_ascii_lowercase();
@@ -116,12 +134,15 @@ impl<'a> References<'a> {
             by_address: BTreeMap::new(),
             pins: Vec::new(),
             pointers: HashMap::new(),
+            listings: Vec::new(),
             slots: Vec::new(),
         };
-        let mut label = "";
+        let mut label = None;
         for statement in source.statements.keys() {
             if source.statements[statement].kind == Kind::Label {
-                label = source.words(statement).0;
+                label = Some(statement);
+            } else if source.changes_section(statement) {
+                label = None;
             }
             references.read(statement, label);
         }
@@ -220,8 +241,8 @@ impl<'a> References<'a> {
         }
     }
 
-    /// Records the references in one statement. `label` is the last label before it.
-    fn read(&mut self, statement: StatementId, label: &'a str) {
+    /// Records the references in one statement. `label` is the last label since its section was entered.
+    fn read(&mut self, statement: StatementId, label: Option<StatementId>) {
         let source = self.source;
         let (word, operands) = source.words(statement);
         let uses = match (source.statements[statement].kind, source.contexts[statement].section) {
@@ -243,6 +264,7 @@ impl<'a> References<'a> {
             }
             (Kind::Directive, _) if source.emission(statement) != Some(Emission::Data) => return,
             (Kind::Directive, Section::Exceptions) if self.bounds_a_call_site(statement) => return,
+            (Kind::Directive, Section::Exceptions) => Uses { taken: true, lands: true, ..Uses::default() },
             (Kind::Directive, Section::Records) => Uses { recorded: true, ..Uses::default() },
             (Kind::Directive, _) => Uses { taken: true, ..Uses::default() },
         };
@@ -263,7 +285,7 @@ impl<'a> References<'a> {
                 && [".quad", ".long", ".8byte", ".dc.a"].iter().any(|name| source.is(statement, name))
                 && !expression.contains(&Token::Other(b'-'));
             if let Some((_, held)) = places.first().filter(|_| is_address && uses.taken) {
-                self.pointers.entry(label).or_default().push(*held);
+                self.pointers.entry(label.map_or("", |label| source.words(label).0)).or_default().push(*held);
             }
             let wide = word == ".quad" && expression.contains(&Token::Other(b'-'));
             let in_difference =
@@ -277,6 +299,12 @@ impl<'a> References<'a> {
             for &(token, address) in places.iter().filter(|(token, _)| *token != Token::Name(".")) {
                 let subtracted = expression.windows(2).any(|pair| pair == [Token::Other(b'-'), token]);
                 let uses = Uses { in_difference, subtracted, ..uses };
+                if matches!(context.section, Section::Data | Section::Records)
+                    && !subtracted
+                    && !uses.branched
+                {
+                    self.listings.push(Listing { statement, token, address, table: label });
+                }
                 match token {
                     Token::Name(name) => {
                         let symbol = self.probe.symbols.get_index_of(name);

@@ -40,9 +40,8 @@ pub(super) fn intercept(
     let linker = Path::new(chosen.unwrap_or("cc"));
     let scripts = unit.folder.join("linker");
     let script = scripts.join(linker.file_name().unwrap_or_default());
+    let stand_in = compiler::install(&unit.folder, NAME)?;
     let write = || -> std::io::Result<()> {
-        let stand_in = unit.folder.join(NAME);
-        system::link(&env::current_exe()?, &stand_in)?;
         let settings = serde_json::to_string(&Settings { unit: unit.clone(), linker: linker.to_owned() })?;
         let line =
             shlex::try_join([&*stand_in.to_string_lossy(), &settings]).map_err(std::io::Error::other)?;

@@ -164,7 +164,7 @@ pub(super) fn replace_linker(
 }
 
 /// Creates a symbolic link to spectax, and returns its path.
-fn install(folder: &Path, name: &str) -> Result<OsString, Error> {
+pub(super) fn install(folder: &Path, name: &str) -> Result<OsString, Error> {
     // If spectax was replaced while it runs, the link would dangle, and the compiler would fall back on the real linker.
     let own =
         std::env::current_exe().and_then(std::fs::canonicalize).map_err(failed("find spectax itself"))?;

@@ -252,7 +252,11 @@ impl<'a> Tracer<'a> {
                     .filter(is_inner)
                     .filter_map(|from| before_branch(program, from, home)),
             );
-            if inst.taken && !inst.entry && dispatched.insert((inst.function(), home)) {
+            if inst.taken
+                && !inst.entry
+                && !self.is_landing_pad(index)
+                && dispatched.insert((inst.function(), home))
+            {
                 // With several jumps it is not known which leads here, so they are followed only to find a sum's base.
                 // The register that a jump goes through is dead at its labels.
                 let jumps = Vec::from_iter(self.exits[inst.function()].iter().copied().filter(|&jump| {
@@ -265,7 +269,9 @@ impl<'a> Tracer<'a> {
                 }
             }
             match program.previous(index) {
-                Some(previous) if previous.flow.is_call() && (inst.entry || !self.may_return(index - 1)) => {}
+                Some(previous)
+                    if previous.flow.is_call()
+                        && (inst.entry || self.is_landing_pad(index) || !self.may_return(index - 1)) => {}
                 Some(previous) if previous.flow.is_call() && !home.is_clobbered_by_calls() => {
                     search.add(index - 1, self.before_call(index - 1, home))
                 }
@@ -276,6 +282,12 @@ impl<'a> Tracer<'a> {
                 None => {}
             }
         }
+    }
+
+    /// Whether the unwinder enters there. No jump table leads to such a place, and no call returns to it.
+    fn is_landing_pad(&self, index: InstId) -> bool {
+        let inst = &self.survey.program.insts[index];
+        inst.taken && self.survey.references.at(inst.address()).lands
     }
 
     /// Where a value that survives `call` was before it. A callee that returns by `ret $8` moves the stack's slots.
