@@ -54,6 +54,9 @@ impl<'a> Solver<'a> {
             .for_each(|&pad| self.seed(pad, Taint::SPECULATIVE, Cause::IndirectLabel));
         self.spread();
 
+        let is_label = |index| {
+            indirect.labels.range((index, Default::default())..).next().is_some_and(|label| label.0 == index)
+        };
         for block in self.graph.unseen_from_the_top(self.entries.reached.clone()) {
             let range = self.graph.blocks[block];
             if self.entries.reached[block] || range.last().is_none() || code[range.start].is_padding() {
@@ -61,6 +64,9 @@ impl<'a> Solver<'a> {
             }
             if starts_function(self.program, range.start) {
                 self.seed(range.start, self.open_within_link(range.start), Cause::OpenEntry);
+            } else if is_label(range.start) {
+                // Only another function can jump here, and a jump that leaves its function has %rsp untainted.
+                self.seed(range.start, OPEN, Cause::IndirectLabel);
             } else {
                 self.seed(range.start, OPEN | Taint::RSP, Cause::UnknownEntry);
             }

@@ -214,6 +214,37 @@ fn a_relative_pointer_is_a_way_in() {
 }
 
 #[test]
+fn a_relative_pointer_is_found_in_each_usual_form() {
+    let workshop = Workshop::new();
+    for (read, table) in [
+        ("movslq (%rsi,%rdx,4),%rcx; lfence; add %rsi,%rcx", ".long 0, f-p, 0, g-p"),
+        ("add $4,%rsi; movslq (%rsi),%rcx; add %rsi,%rcx", ".long .Lsite-., g-."),
+        ("movslq (%rsi),%rcx; lea 4(%rsi,%rcx),%rcx", ".long g-.-4"),
+        ("inc %rsi; movslq (%rsi),%rcx; add %rsi,%rcx", ".byte 1; .long g-."),
+        ("mov %rsi,%rax; movslq (%rsi),%rcx; add %rax,%rcx", ".long g-."),
+        ("lea 4(%rsi),%rcx; cmovz %rsp,%rcx; movslq (%rcx),%rcx; add %rsi,%rcx", ".long f-p, g-p"),
+    ] {
+        for (table, expected) in [(table.to_owned(), "unsettled-address"), (table.replace("g-", "f-"), "")] {
+            let body = format!(
+                "lfence; call g; .Lsite: lea p(%rip),%rax; mov (%rbx),%rsi; lfence; {read}; lfence; mov (%rdi),%rdi; call *%rcx; ud2; .size f,.-f
+                 .type g,@function; g: mov (%rdi),%eax; {RETURN}
+                 .hidden f; .section .rodata; p: {table}"
+            );
+            assert_eq!(rules(&workshop.link(&body, "").check("f.so", "lvi")), expected, "{read}: {table}");
+        }
+    }
+}
+
+#[test]
+fn a_label_that_only_other_functions_jump_to_has_an_untainted_stack_pointer() {
+    let body = format!("lfence; lea 1f(%rip),%rax; {RETURN}; 1: push %rbp; lfence; jmp *%rbx; .size f,.-f");
+    crate::workshop::expect(
+        "lvi",
+        &[(&body, ""), (&body.replace("1f(%rip)", "(%rdi)"), "unsettled-address")],
+    );
+}
+
+#[test]
 fn a_constant_that_is_used_as_an_address_is_a_way_in() {
     let workshop = Workshop::new();
     for (uses, expected) in [

@@ -1,11 +1,13 @@
 //! Traces the target of each indirect branch back to the instructions that produced it.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
-use iced_x86::{Code, Mnemonic, OpKind, Register};
+use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register};
 
 use super::graph::{DEEPEST_CALL, Graph, Visited};
 use super::moves::{Direction, Place, TOP_OF_STACK};
-use super::relative;
+use super::relative::{self, Form, Read};
 use crate::decode::{Decoded, Flow, InstructionIndex};
 use crate::idioms::{Role, register_behind};
 use crate::program::targets::context::{Context, Reach};
@@ -25,6 +27,16 @@ struct Origins {
     arguments: Vec<Point>,
     /// The loads of variables, each with the address that it reads.
     variables: Vec<(InstructionIndex, u64)>,
+}
+
+impl Origins {
+    /// Whether `other` has all of these origins, as it does if the two values are copies on some path.
+    fn is_within(&self, other: &Self) -> bool {
+        !(self.producers.is_empty() && self.arguments.is_empty() && self.variables.is_empty())
+            && self.producers.iter().all(|it| other.producers.contains(it))
+            && self.arguments.iter().all(|it| other.arguments.contains(it))
+            && self.variables.iter().all(|it| other.variables.contains(it))
+    }
 }
 
 /// How far one trace goes.
@@ -49,8 +61,8 @@ pub(super) struct Traced {
     pub sums: Vec<(InstructionIndex, Reach)>,
     /// Each branch, with an address that may be its target.
     pub addresses: Vec<(InstructionIndex, u64)>,
-    /// Whether one is read from a relative pointer, outside any `switch`.
-    pub has_relative_pointers: bool,
+    /// The forms of the relative pointers that one is read from, outside any `switch`.
+    pub forms: BTreeSet<Form>,
 }
 
 /// What several traces through the whole file have covered. A later one does not find the same origins again.
@@ -71,17 +83,21 @@ pub(super) fn trace_targets(graph: &mut Graph) -> Traced {
             if !tracer.graph.moved_by(sum).is_sum {
                 continue;
             }
-            match tracer.idiom(sum) {
+            match tracer.idiom(sum, branch) {
                 None if tracer.graph.family(sum) == tracer.graph.family(branch) => {
                     traced.sums.push((sum, Reach::OwnBranch))
                 }
                 None => traced.sums.push((sum, Reach::OtherFunction)),
-                Some(Idiom::RelativePointer { base, load }) => {
-                    traced.has_relative_pointers = true;
-                    let (_, tables) = tracer.trace_through_file(sum, base, &mut bases);
-                    addresses.extend(
-                        tables.into_iter().flat_map(|table| relative::targets(context, table, &code[load])),
-                    );
+                Some(Idiom::RelativePointer { base, read }) => {
+                    let (steps, tables) = tracer.trace_through_file(sum, base, &mut bases);
+                    let steps = steps
+                        .into_iter()
+                        .filter(|&at| tracer.graph.moved_by(at).is_sum)
+                        .map(|at| constant_added(&code[at]));
+                    let is_packed = steps.chain([read.displacement]).any(|bytes| !bytes.is_multiple_of(4));
+                    traced.forms.insert(Form { bias: read.bias, is_packed });
+                    addresses
+                        .extend(tables.into_iter().flat_map(|table| relative::targets(context, table, read)));
                 }
                 Some(Idiom::Other) => {}
             }
@@ -93,13 +109,22 @@ pub(super) fn trace_targets(graph: &mut Graph) -> Traced {
 
 /// A kind of addition by which compilers reach a function or a label, whatever its base.
 enum Idiom {
-    /// The address in `base`, plus a 32-bit offset that is read through it by `load`, as in a relative vtable.
-    RelativePointer { base: Place, load: InstructionIndex },
+    /// The address in `base`, plus a 32-bit offset that is read through it, as in a relative vtable.
+    RelativePointer { base: Place, read: Read },
     /// - The same in a `switch`. Hardening may hide where the offset is read, so in a function with such a table any 32-bit
     ///   offset counts.
     /// - The global offset table plus a 64-bit constant, as in the large code model.
     /// - The slot of a table of jumps.
     Other,
+}
+
+/// The constant among the terms of an addition.
+fn constant_added(it: &Instruction) -> u64 {
+    match it.mnemonic() {
+        Mnemonic::Lea => it.memory_displacement64(),
+        Mnemonic::Inc | Mnemonic::Dec => 1,
+        _ => it.try_immediate(1).unwrap_or(0),
+    }
 }
 
 fn queue(index: InstructionIndex, place: Place, pending: &mut Vec<Point>, origins: &mut Origins) {
@@ -296,31 +321,62 @@ impl Tracer<'_, '_> {
         );
     }
 
-    fn producers(&mut self, index: InstructionIndex, place: Place) -> Vec<InstructionIndex> {
+    fn nearby_origins(&mut self, point: Point) -> Origins {
         let mut origins = Origins::default();
-        self.trace(vec![(index, place)], Scope::Nearby, &mut Visited::default(), &mut origins);
-        origins.producers
+        self.trace(vec![point], Scope::Nearby, &mut Visited::default(), &mut origins);
+        origins
     }
 
-    fn idiom(&mut self, sum: InstructionIndex) -> Option<Idiom> {
+    /// The idiom, if any, by which the addition at `sum` makes the target of `branch`.
+    fn idiom(&mut self, sum: InstructionIndex, branch: InstructionIndex) -> Option<Idiom> {
         let (code, family) = (self.graph.context.code, self.graph.family(sum)?);
         let has_tables = self.graph.switches(family).any(|(_, table)| table.is_some());
         let has_slots = self.graph.with_slots.contains(&family);
         if has_slots && code[sum].mnemonic() == Mnemonic::Lea && code[sum].memory_index_scale() == 8 {
             return Some(Idiom::Other);
         }
+        let may_be_switch =
+            has_tables && !self.graph.is_call(branch) && self.graph.family(branch) == Some(family);
         let [Some(one), Some(other)] = self.graph.moved_by(sum).from else { return None };
         [(one, other), (other, one)].into_iter().find_map(|(offset, base)| {
-            self.producers(sum, offset).into_iter().find_map(|producer| {
+            self.nearby_origins((sum, offset)).producers.into_iter().find_map(|producer| {
                 let it = &code[producer];
-                let is_case = has_tables && matches!(it.mnemonic(), Mnemonic::Movsxd | Mnemonic::Cdqe);
-                if is_case || it.op1_kind() == OpKind::Immediate64 {
-                    return Some(Idiom::Other);
-                }
                 let is_entry = it.code() == Code::Movsxd_r64_rm32 && it.has_memory_operand();
-                (is_entry && base == Place::Register(it.memory_base()))
-                    .then_some(Idiom::RelativePointer { base, load: producer })
+                if is_entry
+                    && !may_be_switch
+                    && let Some(read) = self.read_through(producer, (sum, base))
+                {
+                    return Some(Idiom::RelativePointer {
+                        base,
+                        read: Read { bias: constant_added(&code[sum]), ..read },
+                    });
+                }
+                let is_case = has_tables && matches!(it.mnemonic(), Mnemonic::Movsxd | Mnemonic::Cdqe);
+                (is_case || it.op1_kind() == OpKind::Immediate64).then_some(Idiom::Other)
             })
+        })
+    }
+
+    /// Where the memory operand of the instruction at `index` lies, if it is counted from `pointer` or from a copy of that.
+    fn read_through(&mut self, index: InstructionIndex, pointer: Point) -> Option<Read> {
+        let code = self.graph.context.code;
+        let base = (index, Place::register(code[index].memory_base())?);
+        let displacement = code[index].memory_displacement64();
+        let read = Read { displacement, has_index: code[index].memory_index() != Register::None, bias: 0 };
+        let [own, other] = [base, pointer].map(|point| self.nearby_origins(point));
+        if base.1 == pointer.1 || own.is_within(&other) {
+            return Some(read);
+        }
+        // Hardening may compute the address first, in order to load ahead of a branch.
+        let [lea] = own.producers[..] else { return None };
+        let is_direct = code[lea].mnemonic() == Mnemonic::Lea && displacement == 0 && !read.has_index;
+        let base = Place::register(code[lea].memory_base()).filter(|_| is_direct)?;
+        let (displacement, has_index) =
+            (code[lea].memory_displacement64(), code[lea].memory_index() != Register::None);
+        self.nearby_origins((lea, base)).is_within(&other).then_some(Read {
+            displacement,
+            has_index,
+            bias: 0,
         })
     }
 }

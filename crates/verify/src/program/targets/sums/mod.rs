@@ -43,7 +43,7 @@ pub(super) fn find(
     sums.extend(traced.sums);
     targets.unfollowed.extend(graph.exhausted_at.map(|index| code[index].ip()));
 
-    let mut reached = if traced.has_relative_pointers { relative::functions(context) } else { Vec::new() };
+    let mut reached = relative::functions(&graph, &traced.forms);
     for (branch, address) in traced.addresses {
         if code.at(address).is_some() {
             reached.push(address);
