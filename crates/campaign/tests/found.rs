@@ -437,10 +437,17 @@ fn a_label_that_may_be_for_both_a_jump_and_a_fault_is_refused() {
     let end = "2: inc %rax; ret; .data; null: .quad 0";
     for body in [
         format!("{start}; js 1b; {end}; .section faults, \"a\"; .long 1b - ., 2b - ."),
+        format!(
+            "f: mov null(%rip), %rcx; .globl g; g: add (%rcx), %rax; {end}; .section faults, \"a\"; .long g - ., 2b - ."
+        ),
+        format!(
+            "f: mov null(%rip), %rcx; .set g, .; add (%rcx), %rax; {end}; .section faults, \"a\"; .long g - ., 2b - ."
+        ),
+        format!("f: mov null(%rip), %rcx; lea 1f(%rip), %r10; 1: add (%rcx), %rax; {end}"),
         format!("{start}; {end}; .section .rodata; .long 1b - ., 2b - ."),
         format!("{start}; jmp *cases+8(%rip); {end}; .section dispatch, \"aw\"; cases: .quad 1b, 2b"),
     ] {
-        is_refused(&["strict", "seses"], &body, "table of faults");
+        is_refused(&["strict", "seses"], &body, "address of a fault");
     }
 }
 
@@ -458,4 +465,54 @@ fn no_jump_table_leads_to_a_landing_pad() {
                 .data; case: .quad 1b
                 .section .gcc_except_table, \"a\"; .Lsites: .byte 0xff, 0xff, 1, 4; .uleb128 0, 1, .Lpad - f, 0";
     passes(&["retpoline"], body);
+}
+
+#[test]
+fn other_sections_may_come_between_a_listed_label_and_its_instruction() {
+    let body = "f: mov null(%rip), %rcx
+                1: .pushsection faults, \"a\"; .long 1b - ., 2f - .; .popsection; add (%rcx), %rax
+                2: inc %rax; ret
+                .data; null: .quad 0";
+    passes(&["strict", "seses", "mask"], body);
+}
+
+#[test]
+fn a_listed_return_address_stays_behind_its_call() {
+    let body = "f: lea word(%rip), %rsi; call g; 1: add (%rsi), %rax; xor %esi, %esi; ret
+                .globl g; g: mov (%rsp), %rcx; cmp frames(%rip), %rcx; sete %al; mov $0, %ecx; ret
+                .data; word: .quad 5; frames: .quad 1b";
+    passes(&["lvi", "seses", "retpoline"], body);
+    is_refused(
+        &["seses"],
+        &body.replace("frames:", ".section maps, \"aw\"; frames:"),
+        "list a return address",
+    );
+}
+
+#[test]
+fn a_nop_for_patching_may_be_spelled_after_a_call() {
+    let body = "f: lea 3f(%rip), %rcx; call *%rcx; 1: .byte 0x0f, 0x1f, 0x44, 0, 0
+                2: xor %ecx, %ecx; ret
+                3: inc %rax; ret
+                4: jmp 2b
+                .section keys, \"a\"; .long 1b - ., 4b - .";
+    passes(&["sls", "strict"], body);
+}
+
+#[test]
+fn a_relative_pointer_may_be_added_to_a_copy_of_its_address() {
+    let body = "f: lea pointer(%rip), %rsi; call g; xor %esi, %esi; ret
+                .globl g; g: mov %rsi, %rdx; movslq (%rsi), %rcx; add %rdx, %rcx; call *%rcx; xor %ecx, %ecx; xor %edx, %edx; ret
+                .globl h; h: inc %rax; ret
+                .section .rodata; pointer: .long h - .";
+    passes(&["retpoline", "strict"], body);
+}
+
+#[test]
+fn a_handler_may_go_on_at_the_start_of_a_local_function() {
+    let body = "f: call g; mov null(%rip), %rcx; 1: add (%rcx), %rax
+                2: g: inc %rax; ret
+                .data; null: .quad 0
+                .section faults, \"a\"; .long 1b - ., 2b - .";
+    passes(&["branch", "strict"], body);
 }

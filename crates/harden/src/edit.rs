@@ -127,13 +127,6 @@ impl<'a> Edits<'a> {
             return self.refuse(index, "nothing can be put before this instruction");
         }
         let lead = self.lead(index);
-        if lead.clone().any(|label| program.marks_fault(label) && program.role(label) == Role::Target) {
-            return self.refuse(
-                index,
-                "its label may be both jumped to and listed in a table of faults; keep such a table in a section of its \
-                 own, with a label that nothing jumps to, and a jump table in .rodata, named by the function that uses it",
-            );
-        }
         let record = lead.clone().find(|&label| inst.recorded && program.role(label) == Role::Record);
         if record.is_some_and(|record| {
             record.until(inst.first()).any(|label| matches!(program.role(label), Role::Target | Role::Entry))
@@ -234,8 +227,7 @@ impl<'a> Edits<'a> {
 
     pub fn replace(&mut self, index: InstId, text: &str) {
         let (source, inst) = (self.program.source, &self.program.insts[index]);
-        let is_record = |label| self.program.role(label) == Role::Record || self.program.marks_fault(label);
-        if inst.recorded && self.lead(index).any(is_record) {
+        if inst.recorded && self.lead(index).any(|label| self.program.role(label) == Role::Record) {
             return self.refuse(index, "it must be rewritten, but a table records its address");
         }
         for prefix in
@@ -304,7 +296,8 @@ impl<'a> Edits<'a> {
         self.changes.push(Change { statement, side, text: text.to_owned() });
     }
 
-    /// The labels and directives that lead up to an instruction, back to the last statement that has bytes. They also
+    /// The labels and directives that lead up to an instruction, back to the last statement that has bytes or to its
+    /// [listed label](Program::listed_label). They also
     /// stop at the end of inline assembly, since a label inside that marks its end and not this instruction.
     fn lead(&self, index: InstId) -> Span<StatementId> {
         let (source, first) = (self.program.source, self.program.insts[index].first());
@@ -312,7 +305,15 @@ impl<'a> Edits<'a> {
             !matches!(source.emission(statement), None | Some(Emission::Padding))
                 || source.statements[statement].kind == Kind::Inline(false)
         };
-        first.earlier().rfind(bounds).map_or(StatementId::FIRST, |bound| bound + 1).until(first)
+        let start = first.earlier().rfind(bounds).map_or(StatementId::FIRST, |bound| bound + 1);
+        let is_in_reach = |label: &StatementId| {
+            label.until(first).all(|it| source.statements[it].kind != Kind::Inline(false))
+        };
+        self.program
+            .listed_label(index)
+            .filter(is_in_reach)
+            .map_or(start, |label| label.min(start))
+            .until(first)
     }
 
     /// The last `.cfi` directive that describes the state after `statement`, or `statement` itself if there is none.

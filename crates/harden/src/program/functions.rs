@@ -114,8 +114,7 @@ pub(super) fn assign(
             taken: Vec::new(),
         });
         let inst = &mut insts[index];
-        // If a tool's table holds a function's address, the function is assumed to be called through that table.
-        (inst.entry, inst.taken, inst.recorded) = (true, inst.taken || inst.recorded, false);
+        inst.entry = true;
         inst.global = names.iter().any(|&(_, _, global)| global);
     }
 
@@ -128,6 +127,10 @@ pub(super) fn assign(
         });
         section = Some(inst.section());
         inst.set_function(function);
+        // If a tool's table holds a function's address, the function is assumed to be called through that table.
+        if inst.entry {
+            (inst.taken, inst.recorded) = (inst.taken || inst.recorded, false);
+        }
         // Hand-written code often gives a function no `.type`, and shows that it is one only by its own unwind entry.
         inst.entry |= inst.taken && !functions[function].compiled && starts_unwind_entry(source, inst);
         if inst.taken && !inst.entry {

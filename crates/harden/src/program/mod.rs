@@ -112,8 +112,9 @@ impl<'a> Program<'a> {
             conventions: OnceCell::new(),
             live: OnceCell::new(),
         };
-        records::settle(&mut program, &references);
+        let listed = records::settle(&mut program, &references);
         program.pins = sizes::assumed(&program, &references);
+        program.pins.extend(listed);
         if let Some(carried) = carried {
             program.fixed = carried.iter().filter_map(|pin| pin.arrive(source, &references)).collect();
         } else {
@@ -316,9 +317,15 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// Whether `statement` is a label that a table of faulting instructions may hold.
-    pub fn marks_fault(&self, statement: StatementId) -> bool {
-        self.labels[statement].faults
+    /// The first label at an instruction that a table of faults may list, or that marks a `nop` for patching. Statements of
+    /// other sections may lie between the two.
+    pub fn listed_label(&self, index: InstId) -> Option<StatementId> {
+        let inst = Some(&self.insts[index]).filter(|inst| inst.recorded)?;
+        let marks = &self.probe.piece(inst.section())?.marks;
+        let here = marks[marks.partition_point(|mark| mark.0 < inst.code.ip())..].iter();
+        here.map(|mark| mark.1).take_while(|&statement| statement < inst.first()).find(|&label| {
+            self.labels[label].faults || inst.is(Mnemonic::Nop) && self.role(label) == Role::Record
+        })
     }
 
     pub fn defines(&self, symbol: &str) -> bool {

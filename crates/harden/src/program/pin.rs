@@ -34,6 +34,8 @@ pub(crate) enum Reliance {
     Template,
     ReturnAddress,
     NumbersAfterCall,
+    ListedFault,
+    ListedReturn,
     Branch,
     Alignment,
 }
@@ -81,6 +83,12 @@ impl fmt::Display for Reliance {
                 "these numbers follow a call, so they may be code or data for the function that it calls; write \
                  instructions as mnemonics"
             }
+            Self::ListedFault => {
+                "this may be the address of a fault or the target of a jump, and new code cannot go on both sides of it; \
+                 keep a table of faults in a section of its own, with local labels that nothing else uses, and a jump \
+                 table in .rodata, named by the function that uses it"
+            }
+            Self::ListedReturn => "it may list a return address, and hardening must put code directly after that call",
             Self::Branch => "it must keep its bytes, but hardening lengthens the code that it branches over",
             Self::Alignment => {
                 "it pads code that must keep its size, and hardening moves that code; align the code's start too"

@@ -158,7 +158,9 @@ fn numbers_after(survey: &Survey, call: InstId, statement: StatementId) -> Optio
             && program.source.emission(insts[index].first()) != Some(Emission::Mnemonic)
     };
     let last = &insts[program.onwards(call + 1).take_while(is_numbers).last()?];
-    let is_code = last.spelled && matches!(last.flow, Flow::Return | Flow::Jump | Flow::IndirectJump);
+    let is_for_patching = last.is(Mnemonic::Nop) && last.recorded;
+    let is_code = is_for_patching
+        || last.spelled && matches!(last.flow, Flow::Return | Flow::Jump | Flow::IndirectJump);
     // The pin starts inside the call, so that a fence may go before it but not behind it.
     let from = (insts[call].section(), insts[call].code.next_ip() - 1);
     (!is_code).then(|| Pin::fixed(from, last.code.next_ip(), statement, Reliance::NumbersAfterCall))

@@ -276,7 +276,9 @@ impl Sweep<'_> {
         if self.is_called_over(position, ends) {
             return Ok(None);
         }
-        let named = uses.any() || symbol.is_some_and(|symbol| symbol.global);
+        // A table may list a `nop` in order to patch it.
+        let is_for_patching = last.is(Mnemonic::Nop) && uses.recorded && !uses.taken;
+        let named = uses.any() && !is_for_patching || symbol.is_some_and(|symbol| symbol.global);
         // Bytes that nothing refers to cannot be a table, so a label after them does not separate them from the code.
         let is_label = |position: &usize| {
             !named

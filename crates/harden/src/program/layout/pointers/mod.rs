@@ -73,6 +73,12 @@ impl Tracer<'_> {
             let Some(more) = self.terms(sum, source) else { return true };
             terms.extend(more);
         }
+        let is_relative = terms.iter().any(|&term| {
+            let (code, base) = (&insts[term].code, Home::Register(insts[term].code.memory_base()));
+            code.code() == Code::Movsxd_r64_rm32
+                && (sources.contains(&base)
+                    || sources.iter().any(|&source| self.are_copies((term, base), (sum, source))))
+        });
         let is_load = |term: InstId| {
             insts[term].has_memory_operand()
                 && !insts[term].is(Mnemonic::Lea)
@@ -88,10 +94,6 @@ impl Tracer<'_> {
         let names_address = |term: InstId| {
             (insts[term].relocated || insts[term].code.is_ip_rel_memory_operand()) && !is_load(term)
         };
-        let is_relative = |term: InstId| {
-            let code = &insts[term].code;
-            code.code() == Code::Movsxd_r64_rm32 && sources.contains(&Home::Register(code.memory_base()))
-        };
         // The large code model adds 64-bit constants to the address of the global offset table.
         let is_large = |term: InstId| insts[term].code.op1_kind() == OpKind::Immediate64;
         // The trampoline of a nested function is made on the stack.
@@ -100,9 +102,8 @@ impl Tracer<'_> {
             code.op1_register() == Register::RSP && code.rflags_read() == 0
                 || insts[term].is(Mnemonic::Lea) && code.memory_base() == Register::RSP
         };
-        terms
-            .iter()
-            .any(|&term| is_large(term) || is_on_stack(term) || is_relative(term) || self.names_label(term))
+        is_relative
+            || terms.iter().any(|&term| is_large(term) || is_on_stack(term) || self.names_label(term))
             || terms.iter().any(|&term| names_address(term)) && terms.iter().any(|&term| is_entry(term))
     }
 

@@ -375,6 +375,21 @@ impl<'a> Tracer<'a> {
         Origins { makers: search.makers, own_addresses: search.own_addresses, is_unknown }
     }
 
+    /// Whether two homes hold the same pointer, since it comes from the same places.
+    pub fn are_copies(&mut self, one: Point, other: Point) -> bool {
+        let [one, other] = [one, other].map(|(index, home)| {
+            let mut search = Search::default();
+            search.add(index, home);
+            self.run(&mut search, None);
+            (
+                HashSet::from_iter(search.makers),
+                HashSet::from_iter(search.arguments),
+                HashSet::from_iter(search.loads),
+            )
+        });
+        one == other && one != Default::default()
+    }
+
     /// Whether the instruction at `index` loads anything but an address from the global offset table.
     pub fn loads_data(&self, index: InstId) -> bool {
         let program = self.survey.program;
