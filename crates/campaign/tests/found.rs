@@ -516,3 +516,43 @@ fn a_handler_may_go_on_at_the_start_of_a_local_function() {
                 .section faults, \"a\"; .long 1b - ., 2b - .";
     passes(&["branch", "strict"], body);
 }
+
+#[test]
+fn code_that_no_branch_reaches_may_be_padded_up_to_a_table() {
+    let trap = "f: jmp 2f
+                .balign 16; 1: ret; ud2; .balign 8; table: .long 0x2397fa90
+                2: add table(%rip), %eax; jmp 1b";
+    let resumes = "f: mov null(%rip), %rcx; 1: add (%rcx), %rax; jmp 4f
+                   .balign 16; 2: ret; 3: jmp 4f; .balign 8; table: .long 0x2397fa90
+                   4: add table(%rip), %eax; jmp 2b
+                   .data; null: .quad 0
+                   .section faults, \"a\"; .long 1b - ., 3b - .";
+    for body in [trap, resumes] {
+        passes(&["sls", "lvi", "lvi+sls"], body);
+    }
+}
+
+#[test]
+fn a_subroutine_may_lie_between_a_jump_and_its_call() {
+    let body = "f: jmp 2f
+                1: inc %rax; ret
+                2: call 1b; ret";
+    passes(&["call-depth", "retpoline+call-depth+sls", "mask"], body);
+}
+
+#[test]
+fn a_call_may_return_into_the_next_unwind_entry() {
+    let body = "f: .cfi_startproc; call g; .cfi_endproc
+                .cfi_startproc; endbr64; and $1, %ecx; jrcxz 1f; inc %rax; 1: ret; .cfi_endproc
+                g: .cfi_startproc; dec %rdx; ret; .cfi_endproc";
+    passes(&["lvi", "lvi+retpoline"], body);
+}
+
+#[test]
+fn a_callee_may_overwrite_the_register_that_it_was_called_through() {
+    let body = "f: lea sum(%rip), %r12; mov callee(%rip), %r13; call *%r13; add %r13, (%r12,%r15,1)
+                xor %r12d, %r12d; ret
+                .globl g; g: mov $5, %r13d; xor %r15d, %r15d; ret
+                .data; callee: .quad g; sum: .quad 0";
+    passes(&["seses", "lvi+retpoline"], body);
+}

@@ -172,7 +172,8 @@ fn explained_blocks(
     let is_followed = |edge: &&Edge| {
         let follows_call =
             edge.kind == EdgeKind::Fall && program.insts[blocks[edge.from].last()].flow.is_call();
-        edge.from != edge.to && !(follows_call && first(edge.to).entry)
+        let starts_function = |inst: &Inst| inst.entry || inst.starts_unwind_entry(program.source);
+        edge.from != edge.to && !(follows_call && starts_function(first(edge.to)))
     };
     let mut is_root: TiVec<BlockId, _> = ti_vec![true; blocks.len()];
     edges.iter().filter(is_followed).for_each(|edge| is_root[edge.to] = false);

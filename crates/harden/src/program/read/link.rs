@@ -75,12 +75,16 @@ pub(in crate::program) fn join(
             continue;
         };
         insts[index].set_target(target);
-        // A call to the next instruction, or the call of a `jmp; ...; call` pair, only pushes an address and enters no
-        // function.
+        // A call to the next instruction only pushes an address and enters no function. Nor does the last call of
+        // `jmp 2f; 1: ...; ret; 2: call 1b`, which stands for an indirect call.
         let skipped_to = target < index
             && target.checked_sub(1).is_some_and(|before| {
                 insts[before].flow == Flow::Jump && destination(probe, &insts[before]) == Some(inst.address())
-            });
+            })
+            && insts[target..]
+                .iter()
+                .find(|it| !it.is(Mnemonic::Lfence))
+                .is_some_and(|first| first.is(Mnemonic::Push) || first.flow == Flow::Call);
         let enters = inst.flow == Flow::Call && (inst.relocated || target != index + 1 && !skipped_to);
         insts[target].entry |= enters;
         insts[target].jumped_to |= !enters;

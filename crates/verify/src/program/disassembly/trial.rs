@@ -119,12 +119,13 @@ fn may_branch_to(map: &Map, target: u64) -> bool {
     }
 }
 
-/// Whether the code plausibly ends at `offset`: padding follows up to an aligned address, or a symbol or a reference
-/// marks the start of something else.
+/// Whether the code plausibly ends at `offset`: padding follows up to an aligned address or a data symbol, or a symbol or a
+/// reference marks the start of something else.
 fn is_break(map: &Map, section: SectionIndex, offset: usize, demanding: bool) -> bool {
     let start = map.image.sections[section].address + offset as u64;
     let mut padding = decode(map.image, start).into_iter().take(64).take_while(Decoded::is_padding);
-    padding.any(|last| last.next_ip().is_multiple_of(ALIGNMENT))
+    let is_object = |address| !demanding && map.mark(address).is_some_and(|mark| mark.usage == Use::Object);
+    padding.any(|last| last.next_ip().is_multiple_of(ALIGNMENT) || is_object(last.next_ip()))
         || (!demanding && map.marks[section][offset].has(Hints::REFERENCED | Hints::NAMED))
 }
 

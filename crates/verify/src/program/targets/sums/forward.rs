@@ -165,6 +165,9 @@ impl Follower<'_, '_> {
                 let lowest = self.lowest_taken.entry((function, base));
                 offset < *lowest.or_insert_with(|| lowest_taken(context, function, base))
             }
+            (Place::Register(register), _) if place.survives_calls() => {
+                !self.graph.callee_overwrites(index, register)
+            }
             _ => place.survives_calls(),
         }
     }

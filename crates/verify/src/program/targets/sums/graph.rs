@@ -7,7 +7,7 @@ use iced_x86::{ConditionCode, Instruction, Mnemonic, Register};
 use itertools::Itertools;
 
 use super::moves::{Direction, Move, Place, across};
-use crate::decode::{Decoded, Effects, Flow, InstructionIndex, decode};
+use crate::decode::{Decoded, Effects, Flow, InstructionIndex, decode, places};
 use crate::idioms::Role;
 use crate::program::functions::FunctionIndex;
 use crate::program::targets::context::{Context, Evidence};
@@ -299,6 +299,30 @@ impl<'a> Graph<'a> {
         self.interposable.get(&index).copied().or(self.context.code.target(index)).filter(|&callee| {
             !self.context.idioms.has(callee, Role::THUNK) && !self.ends_inline_retpoline(index)
         })
+    }
+
+    /// Whether the call at `index`, which is direct or goes through `register`, leads to code that starts by overwriting that
+    /// register. Hand-written code need not keep to the convention.
+    pub fn callee_overwrites(&mut self, index: InstructionIndex, register: Register) -> bool {
+        const REACH: usize = 16;
+        let (Context { image, code, .. }, place) = (self.context, places(register));
+        let mut earlier =
+            std::iter::successors(code.only_before(index), |&at| code.only_before(at)).take(REACH);
+        let named = earlier.find(|&at| self.effects.of(&code[at]).writes.intersects(place)).and_then(|at| {
+            let loaded = || Some(image.pointer_at(*self.variables.get(&at)?)?.target);
+            code.at(self.address_named_by(at).or_else(loaded)?)
+        });
+        let entry = self.callee(index).or(named);
+        let start =
+            std::iter::successors(entry, |&at| code.after(at).filter(|_| code[at].flow() == Flow::Next));
+        let mut start = start.take(REACH);
+        let first_use = |at: InstructionIndex| {
+            let effect = self.effects.of(&code[at]);
+            let is_read = (effect.reads | effect.address).intersects(place);
+            (is_read || effect.writes.intersects(place))
+                .then(|| !is_read && effect.replaces.intersects(place))
+        };
+        start.find_map(first_use).unwrap_or(false)
     }
 
     /// Whether the call at `index` may return. Otherwise the code after it belongs to some other path, where the registers
