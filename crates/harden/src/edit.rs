@@ -89,6 +89,20 @@ impl<'a> Edits<'a> {
         grown.into_iter().filter_map(|function| self.program.functions[function].name.clone())
     }
 
+    /// The symbols of hand-written instructions that may fault, where these edits put new code between the two.
+    pub fn displaced_symbols(&self) -> impl Iterator<Item = String> {
+        let program = self.program;
+        let displaced = self.growth.iter().filter(|growth| growth.bytes > 0).filter_map(|growth| {
+            let index = program.insts.partition_point(|inst| inst.address() < growth.at);
+            program.insts.get(index).filter(|inst| inst.entry && inst.address() == growth.at).map(|_| index)
+        });
+        displaced
+            .filter(|&index| !program.is_compiled(index) && program.may_fault(index))
+            .flat_map(|index| self.lead(index))
+            .filter(|&label| program.role(label) == Role::Entry)
+            .map(|label| program.source.words(label).0.to_owned())
+    }
+
     /// Fresh labels, which the text does not use yet.
     pub fn labels<const N: usize>(&mut self) -> [String; N] {
         std::array::from_fn(|_| {

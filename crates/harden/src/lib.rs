@@ -149,6 +149,7 @@ fn rewrite(
             if !edits.is_empty() {
                 passes::mark_prologues(&mut edits);
                 recorder.grown.extend(edits.grown_functions());
+                recorder.displaced.extend(edits.displaced_symbols());
                 let (edited, pins) = edits.apply(layout)?;
                 drop(program);
                 (text, carried) = (Cow::Owned(edited), Some(pins));

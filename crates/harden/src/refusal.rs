@@ -93,6 +93,7 @@ pub struct RefusedLink {
 pub(crate) enum Use {
     Arithmetic,
     Access,
+    Comparison,
 }
 
 impl fmt::Display for RefusedLink {
@@ -101,6 +102,7 @@ impl fmt::Display for RefusedLink {
         let (does, changed) = match self.how {
             Use::Arithmetic => ("adds to the address of", "the distances in"),
             Use::Access => ("reads or copies", "the bytes of"),
+            Use::Comparison => ("may recognise a fault by the address of", "the first instruction of"),
         };
         writeln!(
             out,

@@ -149,6 +149,81 @@ fn changed_code_may_be_called_through_pointers_and_unchanged_code_may_be_read() 
 }
 
 #[test]
+fn a_handler_that_knows_a_fault_by_its_symbol_works_or_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        r#"#define _GNU_SOURCE
+        #include <signal.h>
+        #include <unistd.h>
+        int fetch(int **, int);
+        extern char fault[], resume[];
+        static void handle(int signal, siginfo_t *info, void *context) {
+            greg_t *place = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+            if (*place != (greg_t)fault) _exit(3);
+            *place = (greg_t)resume;
+        }
+        int main(void) {
+            int *nowhere = 0;
+            sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = handle, .sa_flags = SA_SIGINFO}, 0);
+            return fetch(FIRST ? 0 : &nowhere, 7) != 7;
+        }"#,
+    );
+    let mut refused = 0;
+    for (first, start) in
+        [(1, "fetch: fault: mov (%rdi), %eax"), (0, "fetch: mov (%rdi), %rdi; fault: mov (%rdi), %eax")]
+    {
+        sandbox.write(
+            "fetch.s",
+            format!(
+                ".section .note.GNU-stack,\"\"\n.text; .globl fetch, fault, resume; .type fetch, @function
+                {start}; ret
+                resume: mov %esi, %eax; ret\n"
+            ),
+        );
+        let policies = ["strict", "seses", "mask", "retpoline+call-depth", "lvi", "sls"];
+        for (policy, options) in policies.into_iter().zip(OPTIONS.iter().cycle().skip(first)) {
+            for tools in TOOLS {
+                let build = |exempt: &str| {
+                    sandbox.spectax(&format!("cc --policy {policy} {exempt} -- {tools} {options} -DFIRST={first} main.c fetch.s -o program"))
+                };
+                let built = build("");
+                if built.code != Some(0) {
+                    assert_ne!(policy, "sls");
+                    built.says("`handle` may recognise a fault by the address of");
+                    build("--exempt-source fetch.s").exits(0);
+                    refused += 1;
+                }
+                sandbox.sh("./program").exits(0);
+            }
+        }
+    }
+    assert!(refused > 0);
+    sandbox
+        .spectax("cc --policy strict -- gcc -O2 -shared -fPIC -DFIRST=0 main.c fetch.s")
+        .says("`handle` may recognise a fault by the address of `fault`");
+}
+
+#[test]
+fn a_pointer_to_changed_code_may_be_compared() {
+    let sandbox = Sandbox::new();
+    sandbox.write("stubs.s", STUBS);
+    let is_first = "struct Pair { Function one, other; };
+        __attribute__((weak)) int is_first(const struct Pair *pair) { return pair->one == first; }";
+    for main in [
+        "static const struct Pair pair = {first, second}; int main(void) { return !is_first(&pair); }",
+        "int main(void) { struct Pair pair = {first, second}; return !is_first(&pair); }",
+    ] {
+        sandbox.write("main.c", format!("{PRELUDE}{is_first}{main}\n"));
+        for tools in TOOLS {
+            for options in OPTIONS {
+                sandbox.passes("strict", &format!("{tools} {options} main.c stubs.s"));
+            }
+        }
+    }
+}
+
+#[test]
 fn a_compilers_own_sums_are_accepted() {
     let sandbox = Sandbox::new();
     sandbox.write(

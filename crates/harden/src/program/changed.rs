@@ -21,6 +21,8 @@ pub(crate) struct Record {
     pub changed: Vec<String>,
     /// Those that were not, but whose distance from a neighbour may have been.
     pub beside_changed: Vec<String>,
+    /// The symbols that no longer have the address of their own instruction, where that may fault.
+    pub displaced: BTreeSet<String>,
     /// The other functions of the file. What they do with its code was checked when it was hardened.
     pub others: Vec<String>,
 }
@@ -33,6 +35,8 @@ pub(crate) struct Recorder {
     compiled: Vec<String>,
     /// The functions that some pass has made longer.
     pub grown: BTreeSet<String>,
+    /// See [`Record::displaced`].
+    pub displaced: BTreeSet<String>,
 }
 
 impl Recorder {
@@ -59,7 +63,7 @@ impl Recorder {
     }
 
     pub fn finish(self) -> Record {
-        let mut record = Record { others: self.compiled, ..Record::default() };
+        let mut record = Record { others: self.compiled, displaced: self.displaced, ..Record::default() };
         for run in self.runs {
             let (changed, kept): (Vec<_>, Vec<_>) =
                 run.into_iter().partition(|name| self.grown.contains(name));
@@ -71,9 +75,10 @@ impl Recorder {
 }
 
 impl Record {
-    /// The assembly that stores the record in an object. It is empty if no hand-written function was changed.
+    /// The assembly that stores the record in an object. It is empty if no hand-written code was changed.
     pub fn assembly(&self) -> String {
-        let json = serde_json::to_vec(self).ok().filter(|_| !self.changed.is_empty());
+        let json =
+            serde_json::to_vec(self).ok().filter(|_| !(self.changed.is_empty() && self.displaced.is_empty()));
         json.map(|json| format!("\n.section {SECTION},\"\",@progbits\n{}\n", byte_directive(&json)))
             .unwrap_or_default()
     }

@@ -43,7 +43,7 @@ pub(in crate::program) fn settle(program: &mut Program, references: &References)
         // Inline assembly does not know what the compiler puts before it.
         let follows_call = call.is_some() && !program.is_compiled(index - 1) && !inst.entry && !is_own_table;
         let may_be_fault = has_other_way_in
-            && may_fault(program, index)
+            && program.may_fault(index)
             && (is_for_a_tool || !(is_own_table || is_function || follows_call));
         if may_be_fault {
             faults.push((index, label, statement));
@@ -96,7 +96,7 @@ fn named_just_before(
         .iter_enumerated()
         .filter(|&(number, _)| !jumps[number])
         .flat_map(|(_, it)| &it.taken);
-    let labels = labels.copied().filter(|&index| !program.is_compiled(index) && may_fault(program, index));
+    let labels = labels.copied().filter(|&index| !program.is_compiled(index) && program.may_fault(index));
     let named = |index: InstId| {
         let runs_on = |&at: &InstId| program.insts[at].flow == Flow::Next && program.insts[at].falls;
         let mut before =
@@ -118,9 +118,12 @@ fn labels_named(program: &Program, references: &References) -> HashSet<(Function
     named.collect()
 }
 
-fn may_fault(program: &Program, index: InstId) -> bool {
-    let inst = &program.insts[index];
-    let accesses = program.effects()[index].touches_memory
-        && (inst.has_memory_operand() || !inst.code.is_stack_instruction());
-    accesses || inst.is(Mnemonic::Div) || inst.is(Mnemonic::Idiv) || inst.is_system_call()
+impl Program<'_> {
+    /// Whether the instruction is one from which a signal handler may expect a signal.
+    pub fn may_fault(&self, index: InstId) -> bool {
+        let inst = &self.insts[index];
+        let accesses = self.effects()[index].touches_memory
+            && (inst.has_memory_operand() || !inst.code.is_stack_instruction());
+        accesses || inst.is(Mnemonic::Div) || inst.is(Mnemonic::Idiv) || inst.is_system_call()
+    }
 }

@@ -1,10 +1,13 @@
 //! Follows the addresses of changed code through registers, stack slots, variables, and the arguments and results of
 //! direct calls, until another file's code adds to one or accesses memory through it.
+//!
+//! An address that is compared with something, but that no pointer is called with, is relied on too. That is how a signal handler
+//! recognises the instruction that faulted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
-use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 use super::linked::{Linked, SubjectId, Word};
 use crate::program::copies::{Assignment, Home, Writes};
@@ -45,6 +48,10 @@ struct Search<'a> {
     stored: Vec<u64>,
     /// For the start of a function and an argument, whether the function may return that argument.
     hands_back: HashMap<Point, bool>,
+    /// The instructions that compare the address with something.
+    comparisons: BTreeSet<u64>,
+    /// Whether the address is branched to, or is stored where it is not followed, as a pointer to a function would be.
+    is_pointer: bool,
 }
 
 /// Where a subject's address first appears.
@@ -56,7 +63,7 @@ struct Sources<'a> {
 
 pub(super) fn first_reliance(linked: &Linked) -> Option<Found> {
     let mut sources = BTreeMap::<SubjectId, Sources>::new();
-    for (&site, &word) in &linked.words {
+    for (&site, &word) in linked.words.iter().filter(|(site, _)| !linked.call_slots.contains(site)) {
         linked
             .subject(word)
             .into_iter()
@@ -85,6 +92,8 @@ pub(super) fn first_reliance(linked: &Linked) -> Option<Found> {
             writes: Writes::new(),
             stored: words,
             hands_back: HashMap::default(),
+            comparisons: BTreeSet::new(),
+            is_pointer: false,
         };
         search.run(&instructions).err()
     })
@@ -98,6 +107,8 @@ impl Search<'_> {
     /// Follows the address from the instructions that name it, and from the variables that hold it.
     fn run(&mut self, naming: &[&Instruction]) -> Result<(), Found> {
         let (linked, index, mut pending) = (self.linked, self.index, Vec::new());
+        let loads = |&word: &u64| paired_with(&index.accesses, word).count().max(1);
+        let uses = naming.len() + self.stored.iter().map(loads).sum::<usize>();
         for code in naming {
             self.start_at(code, &mut pending)?;
         }
@@ -109,6 +120,7 @@ impl Search<'_> {
                     .filter(|&user| loaded.insert(user))
                     .filter_map(|user| linked.at(user))
                 {
+                    self.observe(code, Home::Variable(variable));
                     self.assign(code, Home::Variable(variable), &mut pending)?;
                 }
             }
@@ -130,7 +142,16 @@ impl Search<'_> {
                 }
             }
         }
-        Ok(())
+        // If the address is used more often than it is compared, it also goes somewhere that is not followed.
+        let is_relied_on =
+            linked.subjects[self.subject].is_displaced && !self.is_pointer && self.comparisons.len() >= uses;
+        match self.comparisons.first().filter(|_| is_relied_on).and_then(|&address| linked.function(address))
+        {
+            Some((_, user)) => {
+                Err(Found { user: user.name.to_string(), how: Use::Comparison, subject: self.subject })
+            }
+            None => Ok(()),
+        }
     }
 
     /// Starts at an instruction whose constant or memory operand is an address in the subject.
@@ -151,6 +172,10 @@ impl Search<'_> {
         if constant.is_none() && code.mnemonic() != Mnemonic::Lea {
             return self.note(code, Use::Access);
         }
+        if code.mnemonic() == Mnemonic::Cmp {
+            self.comparisons.insert(code.ip());
+            return Ok(());
+        }
         let is_plain = code.memory_base() == Register::None
             && code.memory_index() == Register::None
             && code.mnemonic() == Mnemonic::Lea;
@@ -158,7 +183,9 @@ impl Search<'_> {
             return self.note(code, Use::Arithmetic);
         }
         let register = Some(code.op0_register().full_register()).filter(|register| register.is_gpr());
-        self.put(code, register.map(Home::Register).or(assignment.destination), pending);
+        let home = register.map(Home::Register).or(assignment.destination);
+        self.is_pointer |= home.is_none();
+        self.put(code, home, pending);
         Ok(())
     }
 
@@ -172,7 +199,8 @@ impl Search<'_> {
         let Some((_, user)) = self.linked.function(code.ip()) else { return Ok(()) };
         let mut own = [&subject.record.changed, &subject.record.beside_changed, &subject.record.others]
             .into_iter()
-            .flatten();
+            .flatten()
+            .chain(&subject.record.displaced);
         let whole = user.name.split(".cold").next().unwrap_or_default();
         if own.any(|name| *name == user.name || name == whole) || how == Use::Access && !subject.is_changed {
             return Ok(());
@@ -185,6 +213,26 @@ impl Search<'_> {
             Some(Home::Variable(variable)) => self.stored.push(variable),
             _ => pending.extend(home.map(|home| (code.next_ip(), home))),
         }
+    }
+
+    /// Notes whether `code` compares the address in `home`, or treats it as a pointer to a function.
+    fn observe(&mut self, code: &Instruction, home: Home) {
+        let variable = self.index.variables.get(&code.ip()).copied();
+        let [first, second] = [0, 1].map(|number| Home::of(code, number, variable));
+        if code.mnemonic() == Mnemonic::Cmp && [first, second].contains(&Some(home)) {
+            self.comparisons.insert(code.ip());
+        }
+        self.is_pointer |= match code.flow_control() {
+            FlowControl::Next => {
+                code.op0_kind() == OpKind::Memory
+                    && code.mnemonic() != Mnemonic::Cmp
+                    && second == Some(home)
+                    && first.is_none()
+            }
+            // A fenced branch takes its target through the stack if no register is free.
+            FlowControl::Return => home == Home::Stack(Register::RSP, 0),
+            _ => [first, self.linked.retpoline_register(code).map(Home::Register)].contains(&Some(home)),
+        };
     }
 
     /// Follows the copy that `code` makes of the address in `home`, if it makes one.
@@ -215,6 +263,7 @@ impl Search<'_> {
                 continue;
             };
             seen.push(home);
+            self.observe(code, home);
             if matches!(home, Home::Register(register) if self.writes.accesses_through(code, register)) {
                 self.note(code, Use::Access)?;
             }

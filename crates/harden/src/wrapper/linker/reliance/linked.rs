@@ -4,17 +4,17 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use object::{
-    Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SectionKind,
-    SymbolKind,
+    Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
+    SectionKind, SymbolKind,
 };
 use typed_index_collections::TiVec;
 
 use crate::compact::index_type;
 use crate::program::changed::Record;
-use crate::program::copies::uses_of_address;
+use crate::program::copies::{Home, uses_of_address};
 
 index_type! {
     /// The index of a function in [`Linked::subjects`].
@@ -26,6 +26,8 @@ pub(super) struct Subject<'a> {
     pub name: &'a str,
     pub record: &'a Record,
     pub is_changed: bool,
+    /// Whether it is one of [`Record::displaced`].
+    pub is_displaced: bool,
 }
 
 pub(super) struct Function<'a> {
@@ -51,6 +53,8 @@ pub(super) struct Linked<'a> {
     /// The subjects that shared libraries define, by name.
     imported: HashMap<&'a str, SubjectId>,
     pub words: BTreeMap<u64, Word<'a>>,
+    /// The words that serve only the procedure linkage table.
+    pub call_slots: HashSet<u64>,
     /// Whether constants in instructions may be addresses.
     is_fixed: bool,
 }
@@ -61,21 +65,21 @@ impl<'a> Linked<'a> {
         let mut list = |records: &'a [Record]| {
             let mut by_name = HashMap::default();
             for record in records {
-                for (names, is_changed) in [(&record.changed, true), (&record.beside_changed, false)] {
-                    for name in names {
-                        by_name.insert(
-                            name.as_str(),
-                            subjects.push_and_get_key(Subject { name, record, is_changed }),
-                        );
-                    }
+                let beside = record.beside_changed.iter().map(|name| (name, false));
+                for (name, is_changed) in
+                    beside.chain(record.changed.iter().chain(&record.displaced).map(|name| (name, true)))
+                {
+                    let subject =
+                        Subject { name, record, is_changed, is_displaced: record.displaced.contains(name) };
+                    by_name.insert(name.as_str(), subjects.push_and_get_key(subject));
                 }
             }
             by_name
         };
         let (own, imported) = (list(own), list(imported));
-        let (code, functions, tables, words) = Default::default();
+        let (code, functions, tables, words, call_slots) = Default::default();
         let is_fixed = file.kind() == ObjectKind::Executable;
-        let mut linked = Self { code, functions, tables, subjects, imported, words, is_fixed };
+        let mut linked = Self { code, functions, tables, subjects, imported, words, call_slots, is_fixed };
         linked.read_symbols(file, &own);
         linked.read_code(file);
         linked.read_words(file);
@@ -161,6 +165,9 @@ impl<'a> Linked<'a> {
                 ),
             };
             self.words.insert(site, word);
+            if relocation.flags() == (RelocationFlags::Elf { r_type: object::elf::R_X86_64_JUMP_SLOT }) {
+                self.call_slots.insert(site);
+            }
         }
     }
 
@@ -194,9 +201,9 @@ impl<'a> Linked<'a> {
         (code.is_ip_rel_memory_operand() || is_absolute).then(|| code.memory_displacement64())
     }
 
-    /// The constant operand of an instruction that moves, pushes or adds one, if that may be an address.
+    /// The constant operand of an instruction that moves, pushes, adds or compares one, if that may be an address.
     pub fn constant(&self, code: &Instruction) -> Option<u64> {
-        let takes = matches!(code.mnemonic(), Mnemonic::Mov | Mnemonic::Push | Mnemonic::Add);
+        let takes = matches!(code.mnemonic(), Mnemonic::Mov | Mnemonic::Push | Mnemonic::Add | Mnemonic::Cmp);
         (self.is_fixed && takes).then(|| code.try_immediate(code.op_count() - 1).ok())?
     }
 
@@ -229,6 +236,18 @@ impl<'a> Linked<'a> {
             }
         }
         found
+    }
+
+    /// The register that holds the target, if `branch` enters a retpoline, which writes that over its return address.
+    pub fn retpoline_register(&self, branch: &Instruction) -> Option<Register> {
+        let next = |code: &&Instruction| match code.op0_kind() {
+            OpKind::NearBranch64 => self.at(code.near_branch_target()),
+            _ => self.at(code.next_ip()).filter(|_| code.mnemonic() == Mnemonic::Lfence),
+        };
+        let last = std::iter::successors(Some(branch), next).take(8).last()?;
+        let is_over_top = last.mnemonic() == Mnemonic::Mov
+            && Home::of(last, 0, None) == Some(Home::Stack(Register::RSP, 0));
+        is_over_top.then(|| last.op1_register())
     }
 
     /// Where a call or a jump leads, if it is direct or goes through the linker's tables.
