@@ -37,6 +37,11 @@ pub(super) fn code(file: &File) -> Vec<u64> {
 
 /// The C and C++ sources that the symbols of a file or an archive name, without their folders.
 pub(super) fn sources(bytes: &[u8]) -> BTreeSet<String> {
+    file_names(bytes).into_iter().filter(|name| is_source(name)).collect()
+}
+
+/// The same for sources with any name.
+pub(super) fn file_names(bytes: &[u8]) -> BTreeSet<String> {
     let members = match ArchiveFile::parse(bytes) {
         Ok(archive) => archive.members().filter_map(|member| member.ok()?.data(bytes).ok()).collect(),
         Err(_) => vec![bytes],
@@ -45,7 +50,7 @@ pub(super) fn sources(bytes: &[u8]) -> BTreeSet<String> {
     for file in members.into_iter().filter_map(|member| File::parse(member).ok()) {
         let symbols = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::File);
         let names = symbols.filter_map(|symbol| symbol.name().ok()?.rsplit('/').next());
-        sources.extend(names.filter(|name| is_source(name) && !START_UP.contains(name)).map(str::to_owned));
+        sources.extend(names.filter(|name| !START_UP.contains(name)).map(str::to_owned));
     }
     sources
 }

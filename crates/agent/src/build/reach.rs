@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mitigations::compiler::{has_flags, is_source};
+use mitigations::compiler::{has_flags, sources_of};
 use protocol::Reach;
 
 use super::elf;
@@ -39,9 +39,7 @@ impl Sources {
                 continue;
             }
             let list = if has_flags(&words, flags) { &mut sources.flagged } else { &mut sources.unflagged };
-            let names =
-                words.iter().filter(|word| is_source(word)).filter_map(|word| word.rsplit('/').next());
-            list.extend(names.map(str::to_owned));
+            list.extend(sources_of(&words).into_iter().map(str::to_owned));
             linked.extend(linked_files(&words).map(|file| Path::new(cwd).join(file)));
         }
         for path in linked {
@@ -63,7 +61,7 @@ impl Sources {
     /// Tells whether all sources of the ELF file in `bytes` were compiled with the flags.
     pub fn reach(&self, bytes: &[u8]) -> Reach {
         let names = elf::sources(bytes);
-        if let Some(source) = names.intersection(&self.unflagged).next() {
+        if let Some(source) = elf::file_names(bytes).intersection(&self.unflagged).next() {
             return Reach::Missed(source.clone());
         }
         let is_listed = object::File::parse(bytes).is_ok_and(|file| elf::names_its_sources(&file));

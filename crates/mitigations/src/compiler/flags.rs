@@ -115,7 +115,7 @@ fn in_effect<'a>(flags: &[&'a str]) -> BTreeMap<&'a str, &'a str> {
 
 /// The feature that a flag sets, which it shares with the flags that override it. Most flags that take a
 /// value add up instead of overriding, so only those listed here lose their value.
-fn feature(flag: &str) -> &str {
+pub(super) fn feature(flag: &str) -> &str {
     const SINGLE: &[&str] = &[
         "stack-protector",
         "stack-clash-protection",
