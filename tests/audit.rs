@@ -100,7 +100,12 @@ fn compressed_files_give_the_findings_of_plain_ones() {
     object(&files, "m", &[("f", &format!("{MODULE}; jmp __x86_return_thunk"))]);
     let plain = std::fs::read(files.path("m.o")).unwrap();
     let (first, second) = plain.split_at(100);
-    files.write("m.ko.zst", [stored_by_zstd(first), stored_by_zstd(second)].concat());
+    // `pzstd` puts such a frame, which holds no data, before each real one.
+    let skipped = vec![0x50, 0x2a, 0x4d, 0x18, 2, 0, 0, 0, 7, 7];
+    files.write(
+        "m.ko.zst",
+        [skipped.clone(), stored_by_zstd(first), skipped, stored_by_zstd(second)].concat(),
+    );
     let mut xz = lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
     xz.write_all(&plain).unwrap();
     files.write("m.ko.xz", xz.finish().unwrap());

@@ -171,6 +171,13 @@ impl<'a> Image<'a> {
         pointer.certain || (self.fixed && pointer.site.is_multiple_of(8))
     }
 
+    /// Where a table that starts at `start` ends at the latest: with its section, or with its own symbol if it lies among code.
+    pub fn end_of_table(&self, start: u64) -> u64 {
+        let sized = self.symbols_at(start).filter(|it| it.kind == SymbolKind::Data && it.size > 0);
+        let in_section = self.bytes_from(start).len() as u64;
+        start + sized.map(|symbol| symbol.size).max().unwrap_or(in_section).min(in_section)
+    }
+
     pub fn is_executable(&self, address: u64) -> bool {
         self.section_at(address).is_some_and(|section| section.executable)
     }

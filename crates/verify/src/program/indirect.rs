@@ -103,10 +103,23 @@ impl Indirect {
         };
         let mut found = targets::find(&context, &finder.labels);
         // A table whose offsets are relative to another address may, by chance, also lead to instructions when they are
-        // added to the table's own address. Such labels are dropped, and so are the findings that only they led to.
-        let is_chance = |evidence| matches!(evidence, Evidence::RelativeTable(table) if found.other_tables.contains(&table));
+        // added to the table's own address. So may a table of mere numbers, which shows if every jump of the function was
+        // followed to other labels. Such labels are dropped, and so are the findings that only they led to.
+        let mut is_followed = BTreeMap::new();
+        for (&index, jump) in &found.targets.jumps {
+            if let Some(function) = functions.holding(index) {
+                *is_followed.entry(families[function]).or_insert(true) &= jump.labels.is_some();
+            }
+        }
+        let is_chance = |jumper: FunctionIndex, evidence| match evidence {
+            Evidence::RelativeTable(table) => found
+                .is_own_base
+                .get(&table)
+                .map_or(is_followed.get(&families[jumper]) == Some(&true), |is_own| !is_own),
+            _ => false,
+        };
         let labels_before = finder.labels.len();
-        finder.labels.retain(|&(.., evidence)| !is_chance(evidence));
+        finder.labels.retain(|&(_, jumper, evidence)| !is_chance(jumper, evidence));
         if finder.labels.len() < labels_before && !found.targets.unfollowed.is_empty() {
             found.targets.unfollowed = targets::find(&context, &finder.labels).targets.unfollowed;
         }
@@ -275,7 +288,7 @@ impl Finder<'_> {
         }
         for (&base, &function) in &relative {
             let end = relative.range(base + 1..).next().map_or(u64::MAX, |(&next, _)| next);
-            let end = end.min(base + self.image.bytes_from(base).len() as u64);
+            let end = end.min(self.image.end_of_table(base));
             let entries = self
                 .entries(function, (base..end).step_by(4), |finder, site| finder.relative_entry(base, site));
             self.accept(function, &entries, Evidence::RelativeTable(base));

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use lzma_rust2::XzReader;
 use ruzstd::decoding::StreamingDecoder;
+use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 
 use crate::error::Problem;
 
@@ -22,7 +23,7 @@ impl Format {
     pub fn of(file: &[u8]) -> Option<Self> {
         match file {
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
             _ => None,
         }
@@ -48,11 +49,19 @@ impl Format {
     }
 }
 
-/// The decoder reads one frame, and leaves the comparison of its checksum to the caller.
+/// The decoder reads one frame, and leaves it to the caller to compare its checksum, and to pass over frames that hold no data.
 fn zstd_frames(mut packed: &[u8], length: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
     while !packed.is_empty() {
         let room = length - bytes.len() as u64;
-        let mut frame = StreamingDecoder::new(&mut packed).map_err(io::Error::other)?;
+        let mut frame = match StreamingDecoder::new(&mut packed) {
+            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
+                length, ..
+            })) => {
+                packed = packed.get(length as usize..).ok_or(io::ErrorKind::UnexpectedEof)?;
+                continue;
+            }
+            frame => frame.map_err(io::Error::other)?,
+        };
         if frame.by_ref().take(room).read_to_end(bytes)? as u64 == room {
             break;
         }

@@ -285,6 +285,13 @@ fn extent(body: &[Instruction]) -> Range<u64> {
 }
 
 fn after_padding(image: &Image, address: u64) -> u64 {
+    // mold pads with zeros.
+    let aligned = address.next_multiple_of(16);
+    if image.bytes_from(address).iter().zip(address..aligned).all(|(&byte, _)| byte == 0)
+        && aligned != address
+    {
+        return aligned;
+    }
     decode(image, address)
         .iter()
         .take(LONGEST)

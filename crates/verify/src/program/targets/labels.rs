@@ -62,7 +62,9 @@ pub(super) struct Labels<'a> {
     targets: Vec<Target>,
     table_starts: BTreeSet<u64>,
     /// For each table of offsets, whether the code ever adds its entries to the table's own address.
-    is_own_base: HashMap<u64, bool>,
+    pub is_own_base: HashMap<u64, bool>,
+    /// The families that have a table of jumps.
+    pub with_slots: BTreeSet<FunctionIndex>,
     /// See [`super::Targets::missed_labels`].
     pub missed: Vec<u64>,
     /// How many more entries may be read. It keeps the work linear, however tables overlap.
@@ -86,6 +88,7 @@ impl<'a> Labels<'a> {
             table_starts,
             missed,
             is_own_base: HashMap::new(),
+            with_slots: BTreeSet::new(),
             budget,
         }
     }
@@ -125,11 +128,6 @@ impl<'a> Labels<'a> {
             }
         }
         (labels, pointers)
-    }
-
-    /// The tables whose entries lead to code from some base, but never from the table's own address.
-    pub fn tables_with_other_bases(&self) -> BTreeSet<u64> {
-        self.is_own_base.iter().filter(|(_, is_own)| !**is_own).map(|(&start, _)| start).collect()
     }
 
     /// Notes that the program computes `address`, and so may go there if it is code.
@@ -285,7 +283,7 @@ impl<'a> Labels<'a> {
         // If the table itself is loaded into a vector register, it is being copied, and later loads may be more of it.
         let is_copied = loaded_constants.binary_search(&table.start).is_ok();
         let end = if is_copied { next(objects) } else { next(objects).min(next(loaded_constants)) };
-        let end = end.min(table.start + image.bytes_from(table.start).len() as u64);
+        let end = end.min(image.end_of_table(table.start));
         let step = table.step.unsigned_abs().max(table.width.into()) as usize;
         (table.start..end).step_by(step).take(if table.step == 0 { 1 } else { usize::MAX })
     }
@@ -306,6 +304,15 @@ impl<'a> Labels<'a> {
     fn is_end(&self, target: u64) -> bool {
         let Context { code, functions, families, .. } = self.context;
         functions.ending_at(code, target).is_some_and(|other| families[other] == families[self.function])
+    }
+
+    /// Whether `target` lies in the middle of a function that has a table of jumps.
+    fn is_beside_slots(&self, target: u64) -> bool {
+        let Context { code, functions, families, .. } = self.context;
+        let inner = code.at(target).filter(|&index| functions.starting_at(index).is_none());
+        inner
+            .and_then(|index| functions.holding(index))
+            .is_some_and(|it| self.with_slots.contains(&families[it]))
     }
 
     /// Whether `target` may be a label of this function although no instruction was found there. That happens when code
@@ -386,6 +393,8 @@ impl<'a> Labels<'a> {
                 Some(target) if labels.admits(target) || labels.is_missed(target, table) => {
                     Entry::Label(target)
                 }
+                // The table that a table of jumps stands for is still there, but nothing refers to its start.
+                Some(target) if site != table.start && labels.is_beside_slots(target) => Entry::End,
                 Some(_) => other(),
                 None if image.word_at(site) == Some(0) => {
                     follows_null.set(true);

@@ -44,7 +44,9 @@ pub(super) fn result(
         _ if it.condition_code() == ConditionCode::None => None,
         _ if it.op_count() == 1 => (own == STATE && it.op0_register() == Register::R11L).then_some(STATE),
         _ => {
-            let copies_stack = it.mnemonic() == Mnemonic::Cmovs && it.op1_register() == Register::RSP;
+            // A load that runs ahead of its branch reads the top of the stack instead on the edge that does not use it.
+            let copies_stack = it.op1_register() == Register::RSP
+                && (it.mnemonic() == Mnemonic::Cmovs || matches!(own, Value::Element { .. }));
             (state.get(it.op1_register()) == STATE || copies_stack || moves_poison(image, it)).then_some(own)
         }
     }

@@ -20,7 +20,7 @@ mod sums;
 mod value;
 mod walk;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use context::{Context, Evidence, Frame, LabelList, Targets};
 use context::{Family, Reach};
@@ -39,8 +39,8 @@ pub(super) struct Found {
     /// Each label, with a function that jumps to it.
     pub labels: Vec<(InstructionIndex, FunctionIndex)>,
     pub pointers: Vec<Pointer>,
-    /// The tables whose entries are added to something else than the table's own address, and never to that.
-    pub other_tables: BTreeSet<u64>,
+    /// For each table of offsets that leads to code, whether its entries are ever added to its own address.
+    pub is_own_base: HashMap<u64, bool>,
 }
 
 /// Analyses every function that needs it. `labels` are those that are known so far, each with a function that jumps to
@@ -49,15 +49,17 @@ pub(super) fn find(context: &Context, labels: &[(InstructionIndex, FunctionIndex
     let mut targets = Targets::default();
     let (mut machine, mut visited) = (Machine::new(context), context.code.table(false));
     let (sums, traced) = sums::find(context, labels, &mut targets);
+    let slots = labels.iter().filter(|label| label.2 == Evidence::Slot);
+    machine.labels.with_slots.extend(slots.map(|label| context.families[label.1]));
     for family in families(context, labels, sums).values() {
         Walk::run(context, family, &mut machine, &mut visited, &mut targets);
     }
     targets.unfollowed.append(&mut machine.unfollowed_stores);
     targets.missed_labels.append(&mut machine.labels.missed);
-    let other_tables = machine.labels.tables_with_other_bases();
+    let is_own_base = std::mem::take(&mut machine.labels.is_own_base);
     let (labels, mut pointers) = machine.labels.finish();
     pointers.extend(traced);
-    Found { targets, labels, pointers, other_tables }
+    Found { targets, labels, pointers, is_own_base }
 }
 
 /// The families that need the analysis.

@@ -39,7 +39,12 @@ fn offsets<'a>(
         .bytes_from(start)
         .windows(4)
         .filter_map(|bytes| Some(i32::from_le_bytes(*bytes.first_chunk()?)));
-    (start..next).zip(words.map(i64::from)).step_by(step).filter(|&(_, offset)| offset != 0)
+    // In an object, only a relocation can lead from data to code.
+    let needs_relocation = image.relocatable && !image.is_executable(start);
+    let may_point = move |&(site, offset): &(u64, i64)| {
+        offset != 0 && (!needs_relocation || image.is_relocated(site..site + 1))
+    };
+    (start..next).zip(words.map(i64::from)).step_by(step).filter(may_point)
 }
 
 /// Where `read` may lead from `base`. With an index, that is each entry up to the first that leads to no instruction.
