@@ -203,3 +203,61 @@ fn registers_that_other_conventions_and_global_variables_use_are_kept() {
         sandbox.spectax("verify --policy mask program").exits(0);
     }
 }
+
+#[test]
+fn a_register_that_gcc_keeps_across_an_indirect_call_of_a_known_function_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "static __attribute__((noinline)) long pick(long **place, long index) {
+            long *row = *place;
+            switch (index) {
+            case 0: return row[1] << row[0];
+            case 1: return row[2];
+            case 2: return row[row[0]];
+            case 3: return row[3] * 5;
+            case 4: return row[4] + row[7];
+            }
+            return row[5] > 2 ? row[index] : index;
+        }
+        long numbers[] = {1, 2, 3, 4, 5, 6, 7, 8};
+        __attribute__((weak)) long mix(long **place, long count) {
+            long a = numbers[0], b = numbers[1], c = numbers[2];
+            for (long index = 0; index < count; index++) a += pick(place, index), b += a, c ^= b;
+            return a + b + c;
+        }
+        int main(void) { long *row = numbers; return mix(&row, 6) != 408; }",
+    );
+    for options in ["-mcmodel=large", "-mcmodel=large -fno-pie -no-pie", "-mforce-indirect-call"] {
+        for policy in ["mask", "mask+retpoline", "strict"] {
+            sandbox.passes(policy, &format!("gcc -O2 {options} main.c"));
+        }
+    }
+}
+
+#[test]
+fn a_table_of_addresses_ends_where_a_converted_one_begins() {
+    let sandbox = Sandbox::new();
+    let cases = |count| {
+        String::from_iter((0..count).map(|n| format!("case {n}: sum += p[p[{n}] & 3] * {n}; break;")))
+    };
+    sandbox.write(
+        "main.c",
+        format!(
+            "long (*volatile next)(long *, long);
+            __attribute__((weak)) long one(long *p, long sum) {{
+                switch (*p) {{ {} }}
+                switch (p[1]) {{ {} }}
+                return sum > 99 ? next(p, sum) : sum;
+            }}
+            __attribute__((weak)) long other(long *p, long sum) {{ switch (*p) {{ {} }} return sum; }}
+            int main(void) {{ long p[8] = {{1, 2}}; return one(p, 0) + other(p, 0) != 2; }}",
+            cases(7),
+            cases(6),
+            cases(5)
+        ),
+    );
+    for tools in TOOLS {
+        sandbox.passes("mask", &format!("{tools} -O2 -fno-pie -no-pie main.c"));
+    }
+}

@@ -272,3 +272,33 @@ fn a_study_is_judged_by_the_verifier_over_its_libraries_too() {
         "{config}"
     );
 }
+
+#[test]
+fn a_precompiled_header_fits_hardened_and_exempt_sources() {
+    let sandbox = project();
+    for tools in TOOLS {
+        let (compiler, ending) =
+            (tools.split(' ').next().unwrap(), if tools.contains("clang") { "pch" } else { "gch" });
+        for policy in ["strict", "mask"] {
+            let cc = format!(
+                "spectax cc --policy {policy} --exempt-source main.c -- {compiler} -O2 -Werror -Winvalid-pch"
+            );
+            sandbox.write("all.h", "#define FROM_HEADER 1\n");
+            sandbox.sh(&format!("rm -f all.h.*; {cc} -x c-header all.h -o all.h.{ending}")).exits(0);
+            for rest in ["-c 'part one.c'", "-c main.c", "-fsyntax-only main.c"] {
+                sandbox.sh(&format!("{cc} -include all.h {rest}")).exits(0);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_source_can_be_exempt_from_link_time_optimisation() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", r#"int main(void) { __asm__("lea 1f(%%rip), %%rax; add $2, %%rax; jmp *%%rax; 1: ret; nop; nop" ::: "rax"); return 0; }"#);
+    let build = |line: &str| sandbox.sh(&format!("set -e; cc='spectax cc --policy strict'; {line}"));
+    build("$cc --exempt-source main.c -- gcc -O2 -flto main.c && ./a.out").exits(0);
+    let refused =
+        build("$cc -- gcc -O2 -flto -c main.c; $cc -- gcc -O2 -flto main.o").says("add: --exempt main");
+    assert!(!refused.stderr.contains("--exempt-source"), "{}", refused.stderr);
+}

@@ -556,3 +556,25 @@ fn a_callee_may_overwrite_the_register_that_it_was_called_through() {
                 .data; callee: .quad g; sum: .quad 0";
     passes(&["seses", "lvi+retpoline"], body);
 }
+
+#[test]
+fn numbers_that_start_an_unwind_entry_are_code() {
+    let body = "f: .cfi_startproc; .byte 0x4d, 0x2b, 0xd1, 0x4c, 0x2b, 0xc8
+                .globl g; g: inc %rax; ret; .cfi_endproc";
+    passes(&["call-depth", "strict"], body);
+}
+
+#[test]
+fn a_table_of_numbers_is_no_jump_table_even_if_one_leads_to_an_instruction() {
+    let body = ".type f, @function
+                f: and $0, %ebx; lea 1f(%rip), %rsi; movslq (%rsi,%rbx,4), %rbx; add %rsi, %rbx; jmp *%rbx
+                1: .long 2f - 1b
+                numbers: .long 10
+                2: xor %ebx, %ebx; xor %esi, %esi; xor %ecx, %ecx; xor %edx, %edx; lea numbers(%rip), %rsi
+                xor (%rsi,%rbx,4), %eax; xor %esi, %esi; ret
+                .size f, . - f";
+    // The hardened code is longer, so every nearby offset is tried.
+    for number in 4..40 {
+        passes(&["branch"], &body.replace(".long 10", &format!(".long {number}")));
+    }
+}

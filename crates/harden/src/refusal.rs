@@ -15,7 +15,7 @@ pub struct Refusal {
     pub more: usize,
     /// The functions to exempt so that the rest of the file can be hardened. Empty if no such list would help.
     pub functions: Vec<String>,
-    /// The source file.
+    /// The source file. It is empty if there is no single one.
     pub source: String,
 }
 
@@ -106,7 +106,7 @@ impl fmt::Display for RefusedLink {
         };
         writeln!(
             out,
-            "cannot link: `{user}` {does} `{function}`, and hardening has changed {changed} that hand-written code"
+            "cannot link: `{user}` {does} `{function}`, and hardening has changed {changed} that code"
         )?;
         if source.is_empty() {
             write!(out, "To leave the function unhardened, rebuild it and add: --exempt {}", quoted(function))

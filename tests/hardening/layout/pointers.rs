@@ -295,3 +295,28 @@ fn data_after_a_call_is_refused_if_an_exempt_label_without_a_type_may_skip_it() 
     );
     sandbox.spectax("harden --policy seses --exempt g skips.s -o out.s").exits(2).says("follow a call");
 }
+
+#[test]
+fn a_compiled_function_that_is_copied_by_the_ends_of_its_section_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        r#"#include <string.h>
+        #include <sys/mman.h>
+        __attribute__((section("movable"), used)) int load(int *place) { return *place; }
+        extern char __start_movable[], __stop_movable[];
+        int main(void) {
+            void *copy = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            memcpy(copy, __start_movable, __stop_movable - __start_movable);
+            return ((int (*)(int *))copy)(&(int){0});
+        }"#,
+    );
+    for tools in TOOLS {
+        let build = |exempt| {
+            sandbox.spectax(&format!("cc --policy return-thunk {exempt} -- {tools} -O2 main.c -o program"))
+        };
+        assert!(build("").says("`main` reads or copies `load`").code != Some(0));
+        build("--exempt load").exits(0);
+        sandbox.sh("./program").exits(0);
+    }
+}

@@ -80,3 +80,58 @@ fn a_newer_clang_reserves_the_register_of_the_state_where_it_can() {
     let failed = sandbox.spectax(&format!("cc --policy mask -- {clang} -c bad.c")).exits(1);
     assert_eq!(failed.stderr.matches("error: use of undeclared").count(), 1, "{}", failed.stderr);
 }
+
+#[test]
+fn a_resolver_counts_its_call_under_every_linker() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "library.c",
+        r#"__attribute__((target_clones("avx2", "default"))) int twice(int n) { return 2 * n; }
+        int (*table[])(int) = {twice};
+        int (*pointer(void))(int) { return twice; }"#,
+    );
+    sandbox.write("main.c", "int (*pointer(void))(int); __thread int n = 2; int main(void) { int *volatile p = &n; return pointer()(*p) != 4; }");
+    for linker in ["bfd", "gold", "mold"] {
+        sandbox.wrapped(
+            "retpoline+call-depth",
+            &format!("gcc -O2 -fPIC -shared -fuse-ld={linker} library.c -o library.so"),
+        );
+        sandbox.sh("gcc -O2 main.c ./library.so && ./a.out").exits(0);
+    }
+}
+
+#[test]
+fn ordinary_options_of_other_tools_work() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", "int puts(const char *); int main(void) { return puts(\"\") < 0; }");
+    for tools in ["gcc -fuse-ld=mold -no-pie", "gcc -fuse-ld=mold -Wl,--emit-relocs", "clang-19 -faddrsig"] {
+        sandbox.passes("strict", &format!("{tools} -O2 main.c"));
+    }
+    for object in ["one.o", "other.o"] {
+        sandbox.wrapped("strict", &format!("clang-19 -frecord-command-line -c main.c && mv main.o {object}"));
+    }
+    sandbox.sh("cmp one.o other.o && spectax verify --policy strict one.o").exits(0);
+
+    sandbox.write(
+        "Makefile",
+        "linked: one.o\n\t$(CC) $(FLAGS) one.o -o linked -Wl,--dependency-file=linked.d\n-include linked.d\n",
+    );
+    for linker in ["bfd", "mold"] {
+        sandbox
+            .sh(&format!(
+                "rm -f linked*; spectax build --policy strict -- make FLAGS=-fuse-ld={linker} && make -q"
+            ))
+            .exits(0);
+        sandbox.sh("grep -q one.o linked.d").exits(0);
+    }
+}
+
+#[test]
+fn a_switch_in_the_large_code_model_verifies() {
+    let sandbox = Sandbox::new();
+    let cases = String::from_iter((0..7).map(|n| format!("case {n}: return p[{n}] * {n};")));
+    sandbox.write("main.c", format!("int pick(int k, int *p) {{ switch (k) {{ {cases} }} return 0; }} int main(void) {{ return pick(0, (int[]){{1}}); }}"));
+    for compiler in ["gcc", "clang-19"] {
+        sandbox.passes("strict", &format!("{compiler} -O2 -fPIC -mcmodel=large main.c"));
+    }
+}

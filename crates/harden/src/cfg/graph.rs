@@ -172,7 +172,7 @@ fn explained_blocks(
     let is_followed = |edge: &&Edge| {
         let follows_call =
             edge.kind == EdgeKind::Fall && program.insts[blocks[edge.from].last()].flow.is_call();
-        let starts_function = |inst: &Inst| inst.entry || inst.starts_unwind_entry(program.source);
+        let starts_function = |inst: &Inst| inst.entry || program.source.starts_unwind_entry(inst.first());
         edge.from != edge.to && !(follows_call && starts_function(first(edge.to)))
     };
     let mut is_root: TiVec<BlockId, _> = ti_vec![true; blocks.len()];

@@ -23,6 +23,8 @@ pub(crate) struct Record {
     pub beside_changed: Vec<String>,
     /// The symbols that no longer have the address of their own instruction, where that may fault.
     pub displaced: BTreeSet<String>,
+    /// The changed functions that a compiler has put into a section whose ends have symbols, as it does for code that is to be copied.
+    pub bounded: Vec<String>,
     /// The other functions of the file. What they do with its code was checked when it was hardened.
     pub others: Vec<String>,
 }
@@ -33,6 +35,7 @@ pub(crate) struct Recorder {
     /// The names in each run of consecutive hand-written functions.
     runs: Vec<Vec<String>>,
     compiled: Vec<String>,
+    bounded: Vec<String>,
     /// The functions that some pass has made longer.
     pub grown: BTreeSet<String>,
     /// See [`Record::displaced`].
@@ -50,6 +53,8 @@ impl Recorder {
             let function = &program.functions[inst.function()];
             let name = function.name.clone().filter(|_| !function.own);
             if function.compiled {
+                let has_bounds = program.probe.piece(inst.section()).is_some_and(|piece| piece.has_bounds);
+                recorder.bounded.extend(name.clone().filter(|_| has_bounds));
                 recorder.compiled.extend(name);
                 open_section = None;
                 continue;
@@ -64,6 +69,7 @@ impl Recorder {
 
     pub fn finish(self) -> Record {
         let mut record = Record { others: self.compiled, displaced: self.displaced, ..Record::default() };
+        record.bounded.extend(self.bounded.into_iter().filter(|name| self.grown.contains(name)));
         for run in self.runs {
             let (changed, kept): (Vec<_>, Vec<_>) =
                 run.into_iter().partition(|name| self.grown.contains(name));
@@ -75,10 +81,10 @@ impl Recorder {
 }
 
 impl Record {
-    /// The assembly that stores the record in an object. It is empty if no hand-written code was changed.
+    /// The assembly that stores the record in an object. It is empty if there is nothing for a link to check.
     pub fn assembly(&self) -> String {
-        let json =
-            serde_json::to_vec(self).ok().filter(|_| !(self.changed.is_empty() && self.displaced.is_empty()));
+        let is_empty = self.changed.is_empty() && self.displaced.is_empty() && self.bounded.is_empty();
+        let json = serde_json::to_vec(self).ok().filter(|_| !is_empty);
         json.map(|json| format!("\n.section {SECTION},\"\",@progbits\n{}\n", byte_directive(&json)))
             .unwrap_or_default()
     }

@@ -10,7 +10,7 @@ use iced_x86::{Mnemonic, Register};
 use mitigations::compiler::Family;
 
 use super::effects::{GENERAL, Locations, NONE, general, generals, locations};
-use super::{Flow, FunctionId, Inst, InstId, PerFunction, PerInst, Program};
+use super::{Flow, FunctionId, Inst, InstId, PerFunction, PerInst, Program, past_prefixes};
 use crate::text::spelling::att_name;
 use crate::text::{Token, tokens};
 
@@ -46,6 +46,8 @@ pub(crate) struct Conventions {
     pub takes_system_v_arguments: PerFunction<bool>,
     /// For each instruction, whether a call there might have an argument in %r11.
     pub may_pass_r11: PerInst<bool>,
+    /// For each function, those of this file that it may call through a register while GCC knows which one it is.
+    pub named_callees: PerFunction<Vec<FunctionId>>,
 }
 
 /// What one function is seen to do with registers.
@@ -61,7 +63,7 @@ struct Seen {
 }
 
 pub(super) fn find(program: &Program) -> Conventions {
-    let mut seen = program.per_function(Seen::default());
+    let (mut seen, named_callees) = (program.per_function(Seen::default()), named_callees(program));
     for (index, inst) in program.insts.iter_enumerated() {
         let effects = &program.effects()[index];
         if let Some(target) = inst.target().filter(|&target| program.insts[target].entry) {
@@ -70,8 +72,9 @@ pub(super) fn find(program: &Program) -> Conventions {
         let seen = &mut seen[inst.function()];
         seen.calls_out |= inst.flow.is_call() && !inst.stays_in_file;
         let leaves = inst.flow == Flow::IndirectJump && program.function(index).taken.is_empty();
-        seen.spoiled |=
-            effects.kills | if leaves || inst.flow == Flow::IndirectCall { general(R11) } else { NONE };
+        let is_unknown =
+            (leaves || inst.flow == Flow::IndirectCall) && named_callees[inst.function()].is_empty();
+        seen.spoiled |= effects.kills | if is_unknown { general(R11) } else { NONE };
         (seen.read, seen.written) = (seen.read | effects.reads, seen.written | effects.writes);
         // A function that never returns pops nothing, so pushes count too. But a push of a scratch register may be
         // passing an argument.
@@ -125,7 +128,35 @@ pub(super) fn find(program: &Program) -> Conventions {
             .map(|seen| seen.read.intersects(generals(&[RDI, RSI]) & !seen.saved))
             .collect(),
         may_pass_r11: program.insts.iter().zip(has_value(program, R11, may_forward)).map(may_pass).collect(),
+        named_callees,
     }
+}
+
+/// The functions whose address each function with an indirect branch takes. In the large code model, and with
+/// `-mforce-indirect-call`, GCC calls even these through a register, and still relies on the registers that they leave alone.
+fn named_callees(program: &Program) -> PerFunction<Vec<FunctionId>> {
+    let (mut named, mut branches) = (program.per_function(Vec::new()), program.per_function(false));
+    if program.source.compiler() != Some(Family::Gcc) {
+        return named;
+    }
+    for inst in &program.insts {
+        branches[inst.function()] |= inst.flow.is_indirect()
+            || inst.thunk.is_some()
+            || inst.target().is_some_and(|to| program.insts[to].thunk.is_some());
+    }
+    let may_name =
+        |inst: &Inst| inst.flow == Flow::Next && (inst.relocated || inst.code.is_ip_rel_memory_operand());
+    for (index, inst) in
+        program.insts.iter_enumerated().filter(|(_, inst)| branches[inst.function()] && may_name(inst))
+    {
+        let callee = |token| match token {
+            Token::Name(name) => program.inst_named(name).filter(|&start| program.insts[start].entry),
+            _ => None,
+        };
+        let callees = tokens(past_prefixes(program.text(index)).1).filter_map(callee);
+        named[inst.function()].extend(callees.map(|start| program.insts[start].function()));
+    }
+    named
 }
 
 /// For each instruction, whether `register` may hold an argument: on every path, it has been written since the last call, or

@@ -50,15 +50,6 @@ fn first_by_clang(source: &Source, starts: impl Iterator<Item = StatementId>) ->
     end.map(|end| starts.filter(|&start| start < end).max().unwrap_or(StatementId::FIRST))
 }
 
-impl Inst {
-    /// Whether a `.cfi_startproc` comes directly before it, with no bytes between them.
-    pub fn starts_unwind_entry(&self, source: &Source) -> bool {
-        let mut lead =
-            self.first().earlier().rev().take_while(|&statement| source.emission(statement).is_none());
-        lead.any(|statement| source.is(statement, ".cfi_startproc"))
-    }
-}
-
 pub(super) fn assign(
     source: &Source,
     probe: &Probe,
@@ -135,7 +126,7 @@ pub(super) fn assign(
             (inst.taken, inst.recorded) = (inst.taken || inst.recorded, false);
         }
         // Hand-written code often gives a function no `.type`, and shows that it is one only by its own unwind entry.
-        inst.entry |= inst.taken && !functions[function].compiled && inst.starts_unwind_entry(source);
+        inst.entry |= inst.taken && !functions[function].compiled && source.starts_unwind_entry(inst.first());
         if inst.taken && !inst.entry {
             functions[function].taken.push(index);
         }

@@ -101,6 +101,12 @@ impl<'a> Source<'a> {
             && self.words(statement).0.eq_ignore_ascii_case(name)
     }
 
+    /// Whether a `.cfi_startproc` comes directly before `statement`, with no bytes between them.
+    pub fn starts_unwind_entry(&self, statement: StatementId) -> bool {
+        let mut lead = statement.earlier().rev().take_while(|&earlier| self.emission(earlier).is_none());
+        lead.any(|earlier| self.is(earlier, ".cfi_startproc"))
+    }
+
     /// Whether a statement enters a section or a subsection.
     pub fn changes_section(&self, statement: StatementId) -> bool {
         sections::DIRECTIVES.iter().any(|name| self.is(statement, name))

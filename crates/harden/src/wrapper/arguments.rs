@@ -40,6 +40,8 @@ pub(super) struct Arguments {
     pub sources: Vec<PathBuf>,
     /// The other files, which go to the linker.
     pub others: Vec<PathBuf>,
+    /// Whether it is given a header to precompile.
+    has_header: bool,
 }
 
 /// `arguments`, with each `@file` replaced by the words in it.
@@ -58,8 +60,14 @@ impl Arguments {
     pub fn read(arguments: &[OsString]) -> Self {
         let all = expand(arguments, 0);
         let words = all.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let mut read =
-            Self { words, stage: Stage::Link, output: None, sources: Vec::new(), others: Vec::new() };
+        let mut read = Self {
+            words,
+            stage: Stage::Link,
+            output: None,
+            sources: Vec::new(),
+            others: Vec::new(),
+            has_header: false,
+        };
         let (mut all, mut language) = (all.iter(), None);
         while let Some(argument) = all.next() {
             let word = argument.to_string_lossy();
@@ -98,6 +106,7 @@ impl Arguments {
                     path.extension().is_some_and(|ending| HEADERS.iter().any(|known| ending == *known)),
                     |_| !compiled,
                 );
+                read.has_header |= header;
                 if !header {
                     if compiled { &mut read.sources } else { &mut read.others }.push(path.to_owned());
                 }
@@ -115,6 +124,12 @@ impl Arguments {
         let is_for_linker =
             |word: &String| ["-l", "-Wl,", "-Xlinker"].iter().any(|start| word.starts_with(start));
         !self.sources.is_empty() || !self.others.is_empty() || self.words.iter().any(is_for_linker)
+    }
+
+    /// Whether the command makes a precompiled header or C++ module, or may read one.
+    pub fn involves_precompiled(&self) -> bool {
+        let starts = ["--precompile", "-include", "-fmodule", "-fprebuilt-module"];
+        self.has_header || self.words.iter().any(|word| starts.iter().any(|start| word.starts_with(start)))
     }
 
     /// The last `-O` option.

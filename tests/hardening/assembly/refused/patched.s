@@ -1,4 +1,4 @@
-# so that it can be patched
+# a table records its address
 f:  nop
 1:  call *(%rdi)             # here
     ret

@@ -65,7 +65,9 @@ pub(crate) fn without_loads<'a>(program: &'a Program<'a>, policy: &Policy) -> Re
     let mut labels = HashMap::new();
     for plan in &plans {
         let table = &tables[plan.table];
-        if !(table.relative && partial.contains(&table.function)) {
+        // The labels in a table that is kept would look like targets of the other jumps, and each would need a check.
+        let is_all_or_none = table.relative || policy.has(Part::Mask) && table.name.starts_with(".LJTI");
+        if !(is_all_or_none && partial.contains(&table.function)) {
             write(&mut edits, plan, table, policy, &mut labels);
         }
     }

@@ -64,6 +64,12 @@ fn free_register(program: &Program, index: InstId) -> Option<Register> {
 /// may hold a static chain or a value that a caller relies on.
 fn free_on_leaving(program: &Program, index: InstId) -> Option<Register> {
     let (conventions, inst) = (program.conventions(), &program.insts[index]);
+    // The target may be a known function, whose address was spilled.
+    if matches!(inst.code.memory_base(), Register::RSP | Register::RBP)
+        && !conventions.named_callees[inst.function()].is_empty()
+    {
+        return None;
+    }
     if !(inst.flow.is_call() && conventions.may_pass_r11[index]) {
         return Some(Register::R11);
     }

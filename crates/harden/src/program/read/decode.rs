@@ -261,7 +261,10 @@ impl Sweep<'_> {
         let kind = symbol.map(|symbol| symbol.kind);
         if self.onward == Onward::Yes
             || kind == Some(SymbolKind::Text)
-            || (uses.branched || uses.called || self.targets.contains(&offset))
+            || (uses.branched
+                || uses.called
+                || self.targets.contains(&offset)
+                || self.source.starts_unwind_entry(statement))
                 && kind != Some(SymbolKind::Data)
         {
             let refuse =

@@ -48,6 +48,8 @@ pub(in crate::program) enum RelocationKind {
 pub(crate) struct Piece {
     pub index: SectionId,
     pub executable: bool,
+    /// Whether its name is an identifier, so that the linker marks its ends with `__start_NAME` and `__stop_NAME`.
+    pub has_bounds: bool,
     pub bytes: Vec<u8>,
     /// The relocations, sorted by offset.
     pub(super) relocations: Vec<Relocation>,

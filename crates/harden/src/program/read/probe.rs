@@ -51,7 +51,16 @@ impl Probe {
             relocations.sort_by_key(|relocation| relocation.offset);
             let (executable, bytes) =
                 (section.kind() == SectionKind::Text, section.data().unwrap_or_default().to_vec());
-            Piece { index: section.index().0.into(), executable, bytes, relocations, marks: Vec::new() }
+            let has_bounds =
+                section.name().is_ok_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+            Piece {
+                index: section.index().0.into(),
+                executable,
+                has_bounds,
+                bytes,
+                relocations,
+                marks: Vec::new(),
+            }
         };
         let mut probe = Self { pieces: wanted.map(piece).collect(), symbols: IndexMap::default() };
 

@@ -118,6 +118,7 @@ pub(super) fn assemble_with(
     let exempt = inputs.iter().zip(&texts).all(|(input, text)| is_exempt(Path::new(input), text));
     let is_made =
         !sources.is_empty() && !sources.iter().any(|name| Path::new(&inputs[0]).file_name() == Some(name));
+    let is_by_lto = made_from(&texts[0]).is_some_and(|path| path == Path::new("<artificial>"));
     let source = made_from(&texts[0]).filter(|_| is_made);
     let mut whole = Vec::new();
     for (name, text) in names.iter().zip(texts) {
@@ -135,7 +136,7 @@ pub(super) fn assemble_with(
             .file_name()
             .unwrap_or_default()
             .to_string_lossy();
-        let file_name = if file_name.contains(".ltrans") { String::new() } else { file_name.into_owned() };
+        let file_name = if is_by_lto { String::new() } else { file_name.into_owned() };
         let with_record = |(text, record): (Vec<u8>, Record)| {
             [text, Record { source: file_name, ..record }.assembly().into_bytes()].concat()
         };
@@ -155,7 +156,12 @@ pub(super) fn assemble_with(
             Err(invalid)
         }
         Err(Error::Refused(mut refusal)) => {
-            refusal.source = source.map_or(refusal.source, |path| path.display().to_string());
+            // What link-time optimisation has made comes from many sources, so there is none to exempt.
+            refusal.source = if is_by_lto {
+                String::new()
+            } else {
+                source.map_or(refusal.source, |path| path.display().to_string())
+            };
             Err(Error::Refused(refusal))
         }
         other => other,

@@ -84,29 +84,45 @@ pub(in crate::wrapper) fn function_sections(arguments: &Arguments) -> Option<&'s
     .then_some("-ffunction-sections")
 }
 
-pub(super) fn additions(arguments: &Arguments, options: &Options, family: Family) -> Vec<&'static str> {
+/// The options that decide which code is generated. A precompiled header fits only commands that have the same.
+pub(super) fn for_code(arguments: &Arguments, options: &Options, family: Family) -> Vec<&'static str> {
     let policy = &options.policy;
     let mut added = if options.tune { tuning(arguments, policy, family) } else { Vec::new() };
-    added.extend(function_sections(arguments));
     if policy.has(Part::Mask) && family == Family::Gcc {
         added.push(super::reserve::OPTION);
     }
     if [Part::LviCfi, Part::Retpoline, Part::Mask].iter().any(|&part| policy.has(part)) {
         added.extend(calls_through_registers(arguments, family));
     }
-    if family == Family::Clang {
-        // Clang's LTO makes its code inside the linker, where there is no assembler to stand in for.
-        let first =
-            ["--start-no-unused-arguments", "-fno-integrated-as", "-fno-lto", "-fno-whole-program-vtables"];
-        added = [&first, &added[..], &["--end-no-unused-arguments"]].concat();
-    }
+    added
+}
+
+/// The options that let all code pass through the assembler, as text that it understands.
+fn for_assembler(arguments: &Arguments) -> Vec<&'static str> {
+    // Clang's LTO makes its code inside the linker, where there is no assembler to stand in for.
+    let mut added = vec!["-fno-integrated-as", "-fno-addrsig", "-fno-lto", "-fno-whole-program-vtables"];
     // The GNU assembler misreads some of Clang's Intel syntax, so only inline assembly keeps it.
     let syntax = arguments.words.iter().rfind(|word| word.starts_with("-masm="));
-    if family == Family::Clang
-        && syntax.is_some_and(|syntax| syntax == "-masm=intel")
-        && arguments.stage != Stage::Assembly
-    {
-        added.splice(1..1, ["-masm=att", "-Xclang", "-inline-asm=intel"]);
+    if syntax.is_some_and(|syntax| syntax == "-masm=intel") && arguments.stage != Stage::Assembly {
+        added.extend(["-masm=att", "-Xclang", "-inline-asm=intel"]);
     }
     added
+}
+
+/// Keeps Clang from warning of those of `options` that a command has no use for.
+pub(super) fn quietly(options: Vec<&'static str>, family: Family) -> Vec<&'static str> {
+    match family {
+        Family::Clang => {
+            [&["--start-no-unused-arguments"], &options[..], &["--end-no-unused-arguments"]].concat()
+        }
+        Family::Gcc => options,
+    }
+}
+
+/// All the options for a command whose code is hardened.
+pub(super) fn additions(arguments: &Arguments, options: &Options, family: Family) -> Vec<&'static str> {
+    let mut added = if family == Family::Clang { for_assembler(arguments) } else { Vec::new() };
+    added.extend(for_code(arguments, options, family));
+    added.extend(function_sections(arguments));
+    quietly(added, family)
 }

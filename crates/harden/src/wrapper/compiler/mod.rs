@@ -32,25 +32,33 @@ pub fn compile(options: &Options, command: &[OsString]) -> Result<u8, Error> {
     }
     let arguments = Arguments::read(given);
     let mut driver = tools::command(&compiler);
-    if arguments.stage == Stage::Nothing || !arguments.has_input() {
+    let makes_code = arguments.stage != Stage::Nothing && arguments.has_input();
+    if !makes_code && !arguments.involves_precompiled() {
         return run(driver.args(given));
     }
     let toolchain = Toolchain::new(compiler, &arguments);
+    // Tuning keeps copies of stack slots in registers, so a debugger's changes to memory would be missed.
+    let options =
+        &Options { tune: options.tune && !matches!(arguments.level(), "-O0" | "-Og"), ..options.clone() };
+    if !makes_code {
+        return run(with_options(&mut driver, given, to_fit_precompiled(&arguments, options, &toolchain)));
+    }
     let exempt_sources = exempt_sources(&arguments, options)?;
+    // LTO is switched off, or the exempt code would be generated while linking and be hardened after all. That is not
+    // possible where other files may need it.
+    let no_lto = (!exempt_sources.is_empty() && arguments.others.is_empty()).then_some("-fno-lto");
     if arguments.stage != Stage::Link
         && !exempt_sources.is_empty()
         && exempt_sources.len() == arguments.sources.len()
     {
-        // LTO is switched off, or the exempt code would be generated while linking and be hardened after all.
-        return run(with_options(&mut driver, given, ["-fno-lto"]));
+        let added = to_fit_precompiled(&arguments, options, &toolchain).into_iter().chain(no_lto);
+        return run(with_options(&mut driver, given, added));
     }
     refusals::check(&arguments, &options.policy, toolchain.family)?;
 
     let folder = tempfile::tempdir().map_err(failed("create a temporary folder"))?;
-    // Tuning keeps copies of stack slots in registers, so a debugger's changes to memory would be missed.
-    let tune = options.tune && !matches!(arguments.level(), "-O0" | "-Og");
     let settings = Settings {
-        options: Options { tune, ..options.clone() },
+        options: options.clone(),
         folder: folder.path().to_owned(),
         assembler: toolchain.assembler()?,
         linker: (arguments.stage == Stage::Link).then(|| toolchain.linker()).flatten(),
@@ -64,7 +72,7 @@ pub fn compile(options: &Options, command: &[OsString]) -> Result<u8, Error> {
         exempt_sources,
     };
     let mut added = Vec::from_iter(
-        additions(&arguments, &settings.options, toolchain.family).into_iter().map(OsString::from),
+        additions(&arguments, options, toolchain.family).into_iter().chain(no_lto).map(OsString::from),
     );
     added.extend(install_stand_ins(&mut driver, &arguments, &toolchain, &settings)?);
     // A script between the wrapper and the compiler may run ccache too.
@@ -86,6 +94,16 @@ pub fn compile(options: &Options, command: &[OsString]) -> Result<u8, Error> {
         )));
     }
     Ok(code)
+}
+
+/// The options that a command which hardens nothing needs, to agree with the others about a precompiled header.
+fn to_fit_precompiled(arguments: &Arguments, options: &Options, toolchain: &Toolchain) -> Vec<&'static str> {
+    if !arguments.involves_precompiled() {
+        return Vec::new();
+    }
+    let mut added = additions::for_code(arguments, options, toolchain.family);
+    added.extend(reserve::is_known_to_clang(toolchain, &options.policy).then_some(reserve::OPTION));
+    additions::quietly(added, toolchain.family)
 }
 
 /// Splits a command into the compiler and its arguments. Launchers such as `ccache` in front of it are dropped.
@@ -133,9 +151,16 @@ fn install_stand_ins(
     const PREFIX: &str = "spectax-";
     install(&settings.folder, &format!("{PREFIX}as"))?;
     let mut added = vec![OsString::from_iter(["-B".as_ref(), settings.folder.join(PREFIX).as_os_str()])];
+    let is_recorded =
+        |word: &String| word.ends_with("record-command-line") || word.ends_with("record-gcc-switches");
     if arguments.values("-B").next().is_some() {
         // The first -B takes precedence, so ours must come before the user's.
         driver.args(added.drain(..));
+    } else if toolchain.family == Family::Clang && arguments.words.iter().any(is_recorded) {
+        // The temporary path would get into the object, which would then differ in every build.
+        added.clear();
+        install(&settings.folder, "as")?;
+        search_first(driver, &settings.folder)?;
     }
 
     if settings.linker.is_some() {
@@ -155,12 +180,17 @@ pub(super) fn replace_linker(
     }
     // GCC links through collect2, which looks for this name in all its folders before it looks for any other.
     install(folder, "real-ld")?;
+    search_first(driver, folder).map(|()| None)
+}
+
+/// Makes `driver` look for its tools in `folder` before it looks among its own.
+fn search_first(driver: &mut Command, folder: &Path) -> Result<(), Error> {
     let searched = std::env::var_os("COMPILER_PATH").unwrap_or_default();
     let searched = std::iter::once(folder.to_owned())
         .chain(std::env::split_paths(&searched).filter(|path| path != Path::new("")));
     let searched = std::env::join_paths(searched).map_err(|error| Error::Tool(error.to_string()))?;
     driver.env("COMPILER_PATH", searched);
-    Ok(None)
+    Ok(())
 }
 
 /// Creates a symbolic link to spectax, and returns its path.

@@ -23,11 +23,16 @@ const FIRST_CLANG: u32 = 23;
 /// then fails, and must be run again without the option. So it gets the option only where a second run is possible.
 pub(super) fn suits_clang(toolchain: &Toolchain, arguments: &Arguments, policy: &Policy) -> bool {
     let is_file = |source: &Path| source != Path::new("-") && source.is_file();
-    policy.has(Part::Mask)
-        && toolchain.family == Family::Clang
-        && arguments.stage != Stage::Assembly
+    arguments.stage != Stage::Assembly
         && !arguments.sources.is_empty()
         && arguments.sources.iter().all(|source| is_file(source))
+        && is_known_to_clang(toolchain, policy)
+}
+
+/// Whether `policy` wants the option, and the compiler is a Clang that has it.
+pub(super) fn is_known_to_clang(toolchain: &Toolchain, policy: &Policy) -> bool {
+    policy.has(Part::Mask)
+        && toolchain.family == Family::Clang
         && toolchain.major_version().is_some_and(|version| version >= FIRST_CLANG)
 }
 

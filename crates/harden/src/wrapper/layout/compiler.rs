@@ -59,7 +59,13 @@ fn link(linker: &Path, folder: &Path, arguments: &[OsString]) -> Result<u8, Erro
     lto::keep_objects(&mut line, folder).map_err(failed("write a temporary file"))?;
     let code = run(command.args(line.arguments(folder)?))?;
     if code == 0 {
-        keep(FinishedLink { linker, line: &line, generated: lto::objects(folder), stubs: None });
+        keep(FinishedLink {
+            linker,
+            line: &line,
+            generated: lto::objects(folder),
+            stubs: None,
+            is_reordered: false,
+        });
     }
     Ok(code)
 }

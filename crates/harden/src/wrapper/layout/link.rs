@@ -46,6 +46,8 @@ pub(super) struct Link {
     pub copies: BTreeMap<String, Input>,
     /// The stubs of a hardened PLT, which have to be connected after each link.
     pub stubs: Option<Stubs>,
+    /// See [`FinishedLink::is_reordered`].
+    pub is_reordered: bool,
 }
 
 /// Enough about a linked file to recognise it, or a stripped copy of it.
@@ -127,7 +129,14 @@ impl Links {
         });
         let kept = self.place_for(&output);
         let (linker, cwd) = (finished.linker.to_owned(), env::current_dir().ok()?);
-        let link = words.map(|words| Link { linker, cwd, words, copies, stubs: finished.stubs });
+        let link = words.map(|words| Link {
+            linker,
+            cwd,
+            words,
+            copies,
+            stubs: finished.stubs,
+            is_reordered: finished.is_reordered,
+        });
         write_whole(&kept.0, &serde_json::to_vec(&Entry { output, link }).ok()?).ok()
     }
 }

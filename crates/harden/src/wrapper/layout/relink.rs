@@ -68,6 +68,9 @@ impl Link {
         if let Some(stubs) = &self.stubs {
             stubs.connect(&output)?;
         }
+        if self.is_reordered {
+            crate::wrapper::linker::relocations::put_thread_offsets_first(&output)?;
+        }
         Ok(fs::rename(output, destination)?)
     }
 }

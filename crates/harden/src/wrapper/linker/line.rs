@@ -53,11 +53,18 @@ impl LinkLine {
     }
 
     pub fn output(&self) -> &Path {
-        let named = self.words.iter().enumerate().rev().find_map(|(index, word)| match word.to_str()? {
-            "-o" | "--output" => self.words.get(index + 1).map(Path::new),
-            word => word.strip_prefix("--output=").map(Path::new),
-        });
-        named.unwrap_or(Path::new("a.out"))
+        self.value_of(&["-o", "--output"]).unwrap_or(Path::new("a.out"))
+    }
+
+    /// The file that the last of `options` names, in the next word or after a `=`.
+    pub fn value_of(&self, options: &[&str]) -> Option<&Path> {
+        self.words.iter().enumerate().rev().find_map(|(index, word)| {
+            let word = word.to_str()?;
+            match word.split_once('=').filter(|_| word.starts_with("--")) {
+                Some((option, value)) => options.contains(&option).then_some(Path::new(value)),
+                None => self.words.get(index + 1).filter(|_| options.contains(&word)).map(Path::new),
+            }
+        })
     }
 
     /// Makes the link take libgcc's helpers, such as 128-bit division, from the shared libgcc if the compiler offers
@@ -90,9 +97,10 @@ impl LinkLine {
     /// information saves most of a large link's time.
     pub fn for_trial(&self, output: &Path, map: &Path) -> Self {
         let mut trial = self.clone();
-        trial.words.retain(|word| {
-            !["-s", "--strip-all", "-strip-all", "-x", "--discard-all"].iter().any(|option| word == option)
-        });
+        // Some linkers cannot keep relocations while they leave out debug information.
+        let dropped =
+            ["-s", "--strip-all", "-strip-all", "-x", "--discard-all", "-q", "--emit-relocs", "-emit-relocs"];
+        trial.words.retain(|word| !dropped.iter().any(|option| word == option));
         trial.words.extend([
             "-S".into(),
             "--trace".into(),

@@ -5,19 +5,21 @@
 //! dropped. The real link then gets hardened objects besides the user's. The trial also shows how the files use
 //! each other's hand-written code, which `reliance` checks.
 
+mod dependencies;
 mod disassemble;
 mod helpers;
 mod line;
 pub(super) mod lto;
 mod plt;
 mod reliance;
+pub(super) mod relocations;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use mitigations::policy::Policy;
+use mitigations::policy::{Part, Policy};
 
 use super::{Settings, failed, log, remove, run};
 use crate::{Assembler, Error, Exemptions, Layout, Options, tools};
@@ -42,6 +44,8 @@ pub(super) struct FinishedLink<'a> {
     pub generated: Vec<PathBuf>,
     /// The stubs that the output's PLT was connected to afterwards.
     pub stubs: Option<Stubs>,
+    /// Whether its [`relocations`] were reordered afterwards.
+    pub is_reordered: bool,
 }
 
 /// Acts as `ld`, for a compiler that the wrapper started. Returns the exit status. After a successful link, it calls
@@ -103,7 +107,12 @@ pub(super) fn link(
         if let Some(stubs) = &stubs {
             stubs.connect(line.output()).inspect_err(|_| remove(line.output()))?;
         }
-        finished(FinishedLink { linker, line: &line, generated: lto::objects(folder), stubs });
+        let is_reordered = settings.options.policy.has(Part::CallDepth);
+        if is_reordered {
+            relocations::put_thread_offsets_first(line.output()).inspect_err(|_| remove(line.output()))?;
+        }
+        dependencies::drop_temporary(&line, folder)?;
+        finished(FinishedLink { linker, line: &line, generated: lto::objects(folder), stubs, is_reordered });
     }
     Ok(code)
 }

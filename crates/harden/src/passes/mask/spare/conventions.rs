@@ -128,6 +128,18 @@ pub(super) fn relied_on_by_callers(
         callees[caller].push(callee);
         pending.push((callee, live_after(block) & used[caller] & !STATUS));
     }
+    // Any indirect branch of a function may lead to any callee that the function names.
+    let mut across_indirect = program.per_function(NONE);
+    for block in flow.graph.blocks.keys().filter(|&block| flow.leaves(block)) {
+        let last = flow.last(block);
+        if last.flow.is_indirect() || last.target().is_some_and(|to| program.insts[to].thunk.is_some()) {
+            across_indirect[last.function()] |= live_after(block) & used[last.function()] & !STATUS;
+        }
+    }
+    for (caller, named) in conventions.named_callees.iter_enumerated() {
+        callees[caller].extend(named);
+        pending.extend(named.iter().map(|&callee| (callee, across_indirect[caller])));
+    }
     let mut relied = program.per_function(NONE);
     while let Some((function, registers)) = pending.pop() {
         let new = registers & !relied[function] & !conventions.clobbered[function];

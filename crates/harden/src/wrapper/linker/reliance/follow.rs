@@ -202,7 +202,10 @@ impl Search<'_> {
             .flatten()
             .chain(&subject.record.displaced);
         let whole = user.name.split(".cold").next().unwrap_or_default();
-        if own.any(|name| *name == user.name || name == whole) || how == Use::Access && !subject.is_changed {
+        let is_checked = !subject.record.bounded.iter().any(|name| name == subject.name);
+        if is_checked && own.any(|name| *name == user.name || name == whole)
+            || how == Use::Access && !subject.is_changed
+        {
             return Ok(());
         }
         Err(Found { user: user.name.to_string(), how, subject: self.subject })

@@ -66,9 +66,14 @@ impl<'a> Linked<'a> {
             let mut by_name = HashMap::default();
             for record in records {
                 let beside = record.beside_changed.iter().map(|name| (name, false));
-                for (name, is_changed) in
-                    beside.chain(record.changed.iter().chain(&record.displaced).map(|name| (name, true)))
-                {
+                for (name, is_changed) in beside.chain(
+                    record
+                        .changed
+                        .iter()
+                        .chain(&record.displaced)
+                        .chain(&record.bounded)
+                        .map(|name| (name, true)),
+                ) {
                     let subject =
                         Subject { name, record, is_changed, is_displaced: record.displaced.contains(name) };
                     by_name.insert(name.as_str(), subjects.push_and_get_key(subject));
