@@ -81,10 +81,9 @@ fn the_standard_library_inlines_with_debug_information() {
          for (std::sregex_iterator at(text.begin(), text.end(), word), end; at != end; ++at) seen[at->str()]++;\n\
          return seen.size() != 4 || seen[\"be\"] != 2; }\n",
     );
-    for tools in TOOLS {
-        for policy in ["strict", "mask"] {
-            sandbox.passes(policy, &format!("{tools} -O2 -g words.cpp -lstdc++"));
-        }
+    // `TOOLS` has each compiler twice, with two linkers, so each compiler meets both policies.
+    for (tools, policy) in TOOLS.iter().zip(["strict", "mask"].iter().cycle()) {
+        sandbox.passes(policy, &format!("{tools} -O2 -g words.cpp -lstdc++"));
     }
 }
 

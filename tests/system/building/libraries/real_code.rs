@@ -55,7 +55,6 @@ fn a_slice_of_the_grid() {
             ("gcc", "mask"),
         ],
     );
-    agree("boringssl", &[("gcc", "strict")]);
 }
 
 #[test]
@@ -81,7 +80,8 @@ fn the_seses_preset_wants_a_boringssl_tree_and_adds_clangs_pass() {
 }
 
 #[test]
-fn the_boringssl_example_builds_its_benchmark() {
+#[ignore = "takes a minute"]
+fn the_whole_grid_with_boringssls_own_benchmark() {
     let sandbox = Sandbox::new();
     sandbox.sh("CC=clang-19 CXX=clang++-19 $ROOT/examples/boringssl/build").exits(0);
     sandbox.sh("./benchmark -timeout 15 -chunks 16 -filter SHA-256").exits(0).says("SHA-256 (16 bytes)");

@@ -35,7 +35,6 @@ impl Paths {
         );
         for block in self.graph.unseen_from_the_top(seen) {
             let range = self.graph.blocks[block];
-
             if !reached[block] && range.last().is_some() && !code[range.start].is_padding() {
                 let is_function =
                     starts_function(program, range.start) || called_retpolines.contains(&range.start);
