@@ -63,7 +63,7 @@ pub struct Tally {
     /// How many of the programs that passed were also verified. One with an exempt function, or whose policy has a
     /// modifier, cannot be.
     pub verified: u64,
-    /// How many programs were left out, because their plain form ran too long. They count in no share.
+    /// How many programs were left out, because their plain form crashed or ran too long. They count in no share.
     pub skipped: u64,
     /// The programs in whose plain form the emulator saw a leak, out of those that it ran.
     pub leaking_when_plain: Share,
@@ -110,7 +110,7 @@ impl fmt::Display for Tally {
         writeln!(f, "  passed: {}, and {} of these verified", self.all, self.verified)?;
         writeln!(
             f,
-            "  refused: {refused}; failed: {}; left out for running too long: {}",
+            "  refused: {refused}; failed: {}; left out for not ending or crashing unhardened: {}",
             self.failures.len(),
             self.skipped
         )?;

@@ -77,17 +77,6 @@ pub(crate) fn output_of(program: &Path, limit: Duration) -> Result<String, Fault
     succeeded(program, execute(program, limit)?)
 }
 
-/// Whether `fault` is that a program reached its limit of CPU time.
-pub(crate) fn ran_too_long(fault: &Fault) -> bool {
-    match fault {
-        #[cfg(unix)]
-        Fault::Tool { status, .. } => {
-            std::os::unix::process::ExitStatusExt::signal(status) == Some(libc::SIGPROF)
-        }
-        _ => false,
-    }
-}
-
 /// Checks that a hardened program prints what the `plain` one did, and succeeds within `limit`.
 pub(crate) fn prints_the_same(program: &Path, plain: &str, limit: Duration) -> Result<(), Fault> {
     let Output { status, stdout, .. } = execute(program, limit)?;

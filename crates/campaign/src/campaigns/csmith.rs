@@ -27,8 +27,8 @@ const MOST_FUNCTIONS: &str = "4";
 const PLAIN_LIMIT: Duration = Duration::from_millis(50);
 const HARDENED_LIMIT: Duration = Duration::from_secs(20);
 
-/// Checks `count` programs from seed `first` on, using the executable `spectax`. A program that runs too long is
-/// skipped, and a later seed takes its place. With `only`, all the policies have that part.
+/// Checks `count` programs from seed `first` on, using the executable `spectax`. A program that does not end, or crashes
+/// even unhardened, is skipped, and a later seed takes its place. With `only`, all the policies have that part.
 pub fn run(first: u64, count: u64, only: Option<Part>, spectax: &Path) -> Tally {
     let (mut tally, mut seeds): (_, Range<u64>) = (Tally::default(), first..first + count);
     let wanted = policies::VERIFIABLE.iter().filter(|policy| only.is_none_or(|part| policy.has(part)));
@@ -55,7 +55,7 @@ fn check(seed: u64, policy: &Policy, spectax: &Path) -> Tally {
         policy,
         spectax,
     ) {
-        Err(fault) if tools::ran_too_long(&fault) => tally.skipped += 1,
+        Ok(Outcome::Skipped) => tally.skipped += 1,
         outcome => {
             tally.all.count(outcome.is_ok());
             tally.verified += u64::from(outcome.is_ok());
@@ -71,13 +71,19 @@ fn check(seed: u64, policy: &Policy, spectax: &Path) -> Tally {
     tally
 }
 
+enum Outcome {
+    Passed,
+    /// The plain program gave no result to compare with.
+    Skipped,
+}
+
 fn build_and_compare(
     folder: &Path,
     seed: u64,
     compiler: &[&str],
     policy: &Policy,
     spectax: &Path,
-) -> Result<(), Fault> {
+) -> Result<Outcome, Fault> {
     let run = |program: &Path, arguments: &[&[&str]]| {
         tools::run(Command::new(program).args(arguments.concat()).current_dir(folder))
     };
@@ -88,11 +94,16 @@ fn build_and_compare(
     )?;
     compile(&["-I/usr/include/csmith", "-S", "p.c"])?;
     compile(&["p.s", "-o", "plain"])?;
-    let expected = tools::output_of(&folder.join("plain"), PLAIN_LIMIT)?;
+    let expected = match tools::output_of(&folder.join("plain"), PLAIN_LIMIT) {
+        // A signal ended it: that of the time limit, or a crash.
+        Err(Fault::Tool { status, .. }) if status.code().is_none() => return Ok(Outcome::Skipped),
+        printed => printed?,
+    };
     run(
         spectax,
         &[&["cc", "--policy", &policy.to_string(), "--"], compiler, &["-w", "p.s", "-o", "hardened"]],
     )?;
     tools::prints_the_same(&folder.join("hardened"), &expected, HARDENED_LIMIT)?;
-    verified(&folder.join("hardened"), policy, &[])
+    verified(&folder.join("hardened"), policy, &[])?;
+    Ok(Outcome::Passed)
 }
