@@ -578,3 +578,27 @@ fn a_table_of_numbers_is_no_jump_table_even_if_one_leads_to_an_instruction() {
         passes(&["branch"], &body.replace(".long 10", &format!(".long {number}")));
     }
 }
+
+#[test]
+fn a_callee_that_jumps_by_a_push_and_a_return_pops_no_arguments() {
+    let body = "f: sbb word(%rip), %rdi; call g; xor %esi, %esi; ret
+                h: lea 1f(%rip), %r8; push %r8; ret; 1: xor %r8d, %r8d; ret
+                3: call *next(%rip); ret $8
+                g: push %rdi; call 3b
+                and $1, %edx; lea 1f(%rip), %r12; movslq (%r12,%rdx,4), %rdx; add %r12, %rdx; jmp *%rdx
+                2: call h
+                4: xor %edx, %edx; xor %r12d, %r12d; pop %rsi; jmp *%rsi
+                .section .rodata; 1: .long 2b - 1b, 4b - 1b
+                .data; word: .quad 5; next: .quad h";
+    passes(&["mask+retpoline+return-thunk+sls", "return-thunk"], body);
+}
+
+#[test]
+fn a_function_may_start_with_jumps_that_read_as_text() {
+    let body = format!(
+        "f: js 1f; jle 1f; jl 1f; jp 1f; lea (%r12,%r11), %r12; {}
+         named: inc %rax; 1: ret",
+        "add %rcx, %rax; ".repeat(12)
+    );
+    passes(&["lvi-cfi+sls", "retpoline"], &body);
+}

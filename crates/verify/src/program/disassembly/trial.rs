@@ -16,9 +16,14 @@ const TRAP: u8 = 0xcc;
 pub(super) fn trial(map: &Map, section: SectionIndex, start: usize, demanding: bool) -> Result<usize, usize> {
     let (image, marks) = (map.image, &map.marks[section]);
     let bytes = &image.sections[section].bytes;
-    let text = bytes[start..].iter().take(SHORTEST_TEXT + 1).take_while(|byte| is_text(byte)).count();
-    let is_string = text > SHORTEST_TEXT
-        || (text > 1 && bytes.get(start + text) == Some(&0) && only_strings(map, section, start));
+    let text = bytes[start..].iter().take(2 * SHORTEST_TEXT).take_while(|byte| is_text(byte)).count();
+    // Short conditional jumps are printable too, so short text must also end as a string does.
+    let is_string = text == 2 * SHORTEST_TEXT
+        || match (text > SHORTEST_TEXT, bytes.get(start + text) == Some(&0)) {
+            (true, true) => true,
+            (false, false) => false,
+            _ => text > 1 && only_strings(map, section, start),
+        };
     // An access to a nearby variable can read as text, since the last bytes of its displacement are zeros.
     let names_variable = || {
         let first = decode(image, image.sections[section].address + start as u64).decode();

@@ -269,3 +269,31 @@ fn a_function_on_the_stack_is_no_base_once_a_callee_may_have_replaced_it() {
         .type g,@function; g: lfence; nopl 1(%rax,%rax); mov (%rsi),%rsi; ud2; .size g,.-g";
     crate::workshop::expect("branch", &[(body, ""), (&body.replace("call fill", "nop"), "guessed-access")]);
 }
+
+#[test]
+fn a_sum_on_the_stack_is_followed_through_a_switch_however_that_jumps() {
+    const CAPTURE: &str = "call 6f; 5: pause; lfence; jmp 5b; 6:";
+    let workshop = Workshop::new();
+    for jump in [
+        "jmp *%rdx".to_owned(),
+        "push %rdx; ret".to_owned(),
+        "jmp by_register".to_owned(),
+        "lea -128(%rsp),%rsp; push %rdx; jmp past_red_zone".to_owned(),
+        format!("{CAPTURE} mov %rdx,(%rsp); ret"),
+        format!("lea -128(%rsp),%rsp; {CAPTURE} mov %rdx,(%rsp); ret $128"),
+    ] {
+        for (pushes, is_target) in [("push %r8; push %r9", true), ("push %r9; push %r8", false)] {
+            let body = format!(
+                "add %rsi,%r9; {pushes}
+                 and $1,%edx; lea 1f(%rip),%rcx; movslq (%rcx,%rdx,4),%rdx; add %rcx,%rdx; {jump}
+                 2: inc %edi; 3: pop %rax; call g; pop %rcx; ret; .size f,.-f
+                 .type g,@function; g: jmp *%rax; .size g,.-g
+                 .type by_register,@function; by_register: {CAPTURE} mov %rdx,(%rsp); ret
+                 .type past_red_zone,@function; past_red_zone: {CAPTURE} lea 8(%rsp),%rsp; ret $128
+                 .section .rodata; 1: .long 2b - 1b, 3b - 1b"
+            );
+            let report = workshop.write("f.s", source(&body)).run("cc -c f.s").check("f.o", "lvi-cfi");
+            assert_eq!(rules(&report).contains("unfollowed-branch"), is_target, "{pushes}; {jump}");
+        }
+    }
+}

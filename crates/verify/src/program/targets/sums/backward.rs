@@ -242,9 +242,9 @@ impl Tracer<'_, '_> {
                 && dispatched.insert((switch, place))
             {
                 let dispatch = &self.graph.dispatches[&switch];
+                let jumps = dispatch.jumps.iter().map(|&jump| (jump, self.graph.before_jump(jump, place)));
                 // The register that a jump goes through is dead at its labels.
-                let others = dispatch.jumps.iter().filter(|&&jump| self.target_of(jump) != Some(place));
-                pending.extend(others.map(|&jump| (jump, place)));
+                pending.extend(jumps.filter(|&(jump, place)| self.target_of(jump) != Some(place)));
             }
             let falls =
                 |&before: &InstructionIndex| code[before].flow().continues() && !code[before].is_trap();

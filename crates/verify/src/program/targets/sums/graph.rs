@@ -279,19 +279,44 @@ impl<'a> Graph<'a> {
         place.shifted(Register::RSP, -self.popped_by_callee(index))
     }
 
-    /// The bytes of arguments that the callee of the call at `index` takes off the stack, as with `ret $8`.
+    /// Where a value was before the indirect jump at `index`, given its `place` at the label. A jump that is written as a
+    /// return pops its target, and what was skipped to keep the red zone.
+    pub fn before_jump(&self, index: InstructionIndex, place: Place) -> Place {
+        let is_retpoline = |thunk| self.context.idioms.retpoline(thunk).is_some();
+        // A retpoline that takes its target in a register pushes the word that it pops.
+        let own_word = if self.context.code.target(index).is_some_and(is_retpoline) { 8 } else { 0 };
+        place.shifted(Register::RSP, self.popped_by_return(index).map_or(0, |bytes| own_word - bytes))
+    }
+
+    /// The bytes of arguments that the callee of the call at `index` takes off the stack, as with `ret $8`. It may leave that
+    /// to a function that it jumps to.
     fn popped_by_callee(&mut self, index: InstructionIndex) -> i64 {
-        let Context { code, idioms, .. } = self.context;
-        let exits = self.callee(index).map_or(&[][..], |callee| self.exits(callee));
-        let returns = exits.iter().filter_map(|&exit| match code.target(exit) {
-            Some(thunk) if idioms.has(thunk, Role::THUNK) => {
-                code.transfers_in(thunk.up_to(code.end())).find(|&at| code[at].flow() == Flow::Return)
+        const MOST_TAIL_CALLS: usize = 4;
+        let mut branch = index;
+        for _ in 0..=MOST_TAIL_CALLS {
+            let mut exits = self.callee(branch).map_or_else(Vec::new, |callee| self.exits(callee).to_vec());
+            // A return that stands for a jump, in a retpoline or after a push, pops only what was pushed for it.
+            exits.retain(|&exit| !self.context.idioms.has(exit, Role::COMPUTED_JUMP));
+            if let Some(bytes) = exits.iter().filter_map(|&exit| self.popped_by_return(exit)).max() {
+                return bytes - 8;
             }
-            _ => (code[exit].flow() == Flow::Return).then_some(exit),
-        });
-        // The return of a retpoline is a jump, and pops only what the retpoline itself has pushed.
-        let returns = returns.filter(|&end| !idioms.has(end, Role::COMPUTED_JUMP));
-        returns.map(|end| i64::from(code[end].stack_pointer_increment()) - 8).max().unwrap_or(0)
+            let Some(&tail_call) = exits.first() else { break };
+            branch = tail_call;
+        }
+        0
+    }
+
+    /// The bytes that are popped by the return at `index`, or by that of the thunk which it jumps to.
+    fn popped_by_return(&self, index: InstructionIndex) -> Option<i64> {
+        let Context { code, idioms, .. } = self.context;
+        let is_return = |&at: &InstructionIndex| code[at].flow() == Flow::Return;
+        let end = match code.target(index) {
+            Some(thunk) if idioms.has(thunk, Role::THUNK) => {
+                code.transfers_in(thunk.up_to(code.end())).find(is_return)
+            }
+            _ => Some(index).filter(is_return),
+        };
+        end.map(|end| code[end].stack_pointer_increment().into())
     }
 
     /// The function of this file that the direct call or jump at `index` leads to, unless that is a thunk.
