@@ -90,7 +90,12 @@ pub(super) fn runs_to_an_exit(map: &Map, address: u64) -> bool {
 /// Whether the data at `address` reads as a function, whose branches all lead to places near it.
 pub(in crate::program) fn reads_as_function(image: &Image, address: u64) -> bool {
     const NEAR: u64 = 4096;
-    reaches_an_exit(image, address, |it| it.target().is_none_or(|target| target.abs_diff(address) < NEAR))
+    // A small number whose low byte is 0xc2 reads as a return that pops a few bytes. A real one pops whole words.
+    let fits = |it: &Instruction| {
+        it.target().is_none_or(|target| target.abs_diff(address) < NEAR)
+            && it.stack_pointer_increment() % 8 == 0
+    };
+    reaches_an_exit(image, address, fits)
 }
 
 /// Whether the bytes at `address` are plausible instructions up to a return or a jump, each of which `fits`.

@@ -100,7 +100,9 @@ fn a_branch_to_code_that_is_kept_as_data_is_a_finding() {
         "APART int run(Function it) { return it() + 1; } int f(void) { return run((Function)bytes); }",
         "Function first = (Function)bytes; int f(void) { return first() + 1; }",
     ];
-    for (is_code, bytes) in [(true, "0x48, 0x8b, 0x07, 0xc3"), (false, "1, 0, 0, 0, 0, 0, 0, 0xc3")] {
+    for (is_code, bytes) in
+        [(true, "0x48, 0x8b, 0x07, 0xc3"), (false, "1, 0, 0, 0, 0, 0, 0, 0xc3"), (false, "0xc2, 3, 0, 0")]
+    {
         let programs = calls.map(|call| format!("static const unsigned char bytes[] = {{{bytes}}}; {call}"));
         expect_rule("undecoded", is_code, &programs.each_ref().map(String::as_str));
     }
@@ -295,5 +297,21 @@ fn a_sum_on_the_stack_is_followed_through_a_switch_however_that_jumps() {
             let report = workshop.write("f.s", source(&body)).run("cc -c f.s").check("f.o", "lvi-cfi");
             assert_eq!(rules(&report).contains("unfollowed-branch"), is_target, "{pushes}; {jump}");
         }
+    }
+}
+
+#[test]
+fn a_masked_target_is_told_from_its_state() {
+    let workshop = Workshop::new();
+    for (masks, is_target) in [
+        ("mov %rsp,%r11; sar $63,%r11; or %rcx,%r11", true),
+        ("mov 8(%rax),%r11; or %rcx,%r11", false),
+        ("mov %rcx,8(%rbp); mov 8(%rbp),%r11; or %rdx,%r11", true),
+    ] {
+        let body = format!(
+            "add %rsi,%rcx; {masks}; call g; ret; .size f,.-f; .type g,@function; g: jmp *%r11; .size g,.-g"
+        );
+        let report = workshop.write("f.s", source(&body)).run("cc -c f.s").check("f.o", "lvi-cfi");
+        assert_eq!(rules(&report).contains("unfollowed-branch"), is_target, "{masks}");
     }
 }

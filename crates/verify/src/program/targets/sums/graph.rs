@@ -209,7 +209,9 @@ impl<'a> Graph<'a> {
     }
 
     pub fn moved_by(&self, index: InstructionIndex) -> Move {
-        Move::of(&self.context.code[index], self.variables.get(&index).copied())
+        let code = self.context.code;
+        let earlier = || code.only_before(index).map(|before| &code[before]);
+        Move::of(&code[index], self.variables.get(&index).copied(), earlier)
     }
 
     /// If the instruction at `index` is a conditional move from the stack that shares its flags with a branch just after it,

@@ -65,7 +65,12 @@ pub(super) struct Move {
 }
 
 impl Move {
-    pub fn of(it: &Instruction, variable: Option<u64>) -> Self {
+    /// `earlier` gives the instruction that always runs just before `it`, if there is one.
+    pub fn of<'a>(
+        it: &Instruction,
+        variable: Option<u64>,
+        earlier: impl Fn() -> Option<&'a Instruction>,
+    ) -> Self {
         use Mnemonic::*;
         let operand = |number: u32| Place::operand(it, number, variable).filter(|_| number < it.op_count());
         let copy = |to, from| Self { to, from: [from, None], is_sum: false };
@@ -87,6 +92,10 @@ impl Move {
                 from: [it.memory_base(), it.memory_index()].map(Place::register),
                 is_sum: it.memory_index() != Register::None || it.memory_displacement64() != 0,
             },
+            // Clang loads a target into %r11, and masks it there with a state from another register.
+            Or if it.register(0) == Some(Register::R11) && earlier().is_some_and(loads_r11) => {
+                copy(operand(0), operand(0))
+            }
             // Masking combines a value with a state in %r11, and leaves the value unchanged on the right path.
             Or if it.register(0) == Some(Register::R11) => copy(operand(0), operand(1)),
             Or if it.register(1) == Some(Register::R11) => copy(operand(0), operand(0)),
@@ -94,6 +103,13 @@ impl Move {
             _ => Self::default(),
         }
     }
+}
+
+/// Whether `it` loads `%r11` through a pointer. The state of masking never comes from there.
+fn loads_r11(it: &Instruction) -> bool {
+    (it.mnemonic(), it.register(0)) == (Mnemonic::Mov, Some(Register::R11))
+        && it.memory_base().is_gpr64()
+        && it.memory_base() != Register::RSP
 }
 
 /// Which way a search goes through the code.
