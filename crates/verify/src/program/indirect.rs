@@ -121,7 +121,7 @@ impl Indirect {
         let labels_before = finder.labels.len();
         finder.labels.retain(|&(_, jumper, evidence)| !is_chance(jumper, evidence));
         if finder.labels.len() < labels_before && !found.targets.unfollowed.is_empty() {
-            found.targets.unfollowed = targets::find(&context, &finder.labels).targets.unfollowed;
+            found.targets.unfollowed = targets::recheck(&context, &finder.labels, &found.targets.unfollowed);
         }
         finder
             .labels

@@ -20,7 +20,7 @@ mod sums;
 mod value;
 mod walk;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(crate) use context::{Context, Evidence, Frame, LabelList, Targets};
 use context::{Family, Reach};
@@ -46,12 +46,32 @@ pub(super) struct Found {
 /// Analyses every function that needs it. `labels` are those that are known so far, each with a function that jumps to
 /// it.
 pub(super) fn find(context: &Context, labels: &[(InstructionIndex, FunctionIndex, Evidence)]) -> Found {
+    analyse(context, labels, |_| true)
+}
+
+/// Analyses again, with other `labels`, only the families that hold the `unfollowed` branches. Returns those that remain.
+pub(super) fn recheck(
+    context: &Context,
+    labels: &[(InstructionIndex, FunctionIndex, Evidence)],
+    unfollowed: &[u64],
+) -> Vec<u64> {
+    let Context { code, functions, families, .. } = context;
+    let holders = unfollowed.iter().filter_map(|&address| functions.holding(code.at(address)?));
+    let suspects = BTreeSet::from_iter(holders.map(|function| families[function]));
+    analyse(context, labels, |family| suspects.contains(&family)).targets.unfollowed
+}
+
+fn analyse(
+    context: &Context,
+    labels: &[(InstructionIndex, FunctionIndex, Evidence)],
+    is_wanted: impl Fn(FunctionIndex) -> bool,
+) -> Found {
     let mut targets = Targets::default();
     let (mut machine, mut visited) = (Machine::new(context), context.code.table(false));
     let (sums, traced) = sums::find(context, labels, &mut targets);
     let slots = labels.iter().filter(|label| label.2 == Evidence::Slot);
     machine.labels.with_slots.extend(slots.map(|label| context.families[label.1]));
-    for family in families(context, labels, sums).values() {
+    for family in families(context, labels, sums, is_wanted).values() {
         Walk::run(context, family, &mut machine, &mut visited, &mut targets);
     }
     targets.unfollowed.append(&mut machine.unfollowed_stores);
@@ -62,19 +82,23 @@ pub(super) fn find(context: &Context, labels: &[(InstructionIndex, FunctionIndex
     Found { targets, labels, pointers, is_own_base }
 }
 
-/// The families that need the analysis.
+/// Those of the wanted families that need the analysis.
 fn families(
     context: &Context,
     labels: &[(InstructionIndex, FunctionIndex, Evidence)],
     sums: BTreeMap<InstructionIndex, Reach>,
+    is_wanted: impl Fn(FunctionIndex) -> bool,
 ) -> BTreeMap<FunctionIndex, Family> {
     let Context { code, functions, idioms, families: family_of, is_called, .. } = context;
-    let family_at = |index: InstructionIndex| functions.holding(index).map(|function| family_of[function]);
+    let family_at = |index: InstructionIndex| {
+        functions.holding(index).map(|function| family_of[function]).filter(|&family| is_wanted(family))
+    };
     let is_entry =
         |function: &&Function| !function.cold && (function.named || function.global || function.taken);
     let mut entries: Vec<InstructionIndex> =
         functions.iter().filter(is_entry).map(|function| function.start).collect();
     entries.extend(code.indices().filter(|&index| is_called[index]));
+    entries.retain(|&entry| family_at(entry).is_some());
     entries.sort_unstable();
     entries.dedup();
 
@@ -84,7 +108,7 @@ fn families(
         families.entry(family).or_default();
     }
     for (function, &family) in family_of.indices().zip(family_of.iter()) {
-        if computes_code_address(context, function) {
+        if is_wanted(family) && computes_code_address(context, function) {
             families.entry(family).or_default();
         }
     }
