@@ -3,7 +3,7 @@
 use iced_x86::{Instruction, Mnemonic};
 
 use super::map::{ALIGNMENT, Hints, Map, SHORTEST_TEXT, Use, is_text};
-use crate::decode::{Decoded, decode};
+use crate::decode::{Decoded, Flow, decode};
 use crate::image::{Image, SectionIndex};
 
 const NOP: u8 = 0x90;
@@ -93,7 +93,7 @@ pub(in crate::program) fn reads_as_function(image: &Image, address: u64) -> bool
     // A small number whose low byte is 0xc2 reads as a return that pops a few bytes. A real one pops whole words.
     let fits = |it: &Instruction| {
         it.target().is_none_or(|target| target.abs_diff(address) < NEAR)
-            && it.stack_pointer_increment() % 8 == 0
+            && (it.flow() != Flow::Return || it.stack_pointer_increment() % 8 == 0)
     };
     reaches_an_exit(image, address, fits)
 }

@@ -315,3 +315,22 @@ fn a_masked_target_is_told_from_its_state() {
         assert_eq!(rules(&report).contains("unfollowed-branch"), is_target, "{masks}");
     }
 }
+
+#[test]
+fn a_function_on_the_stack_is_followed_through_a_switch_to_a_stored_sum() {
+    let workshop = Workshop::new();
+    for jump in ["jmp *%rdx", "push %rdx; ret", "lea -128(%rsp),%rsp; push %rdx; ret $128"] {
+        for (pushes, is_base) in [("push %r8; push %r9", true), ("push %r9; push %r8", false)] {
+            let body = format!(
+                "lea g(%rip),%r9; {pushes}
+                 and $1,%edx; lea 1f(%rip),%rcx; movslq (%rcx,%rdx,4),%rdx; add %rcx,%rdx; {jump}
+                 2: pop %rax; add %rsi,%rax; mov %rax,(%rdi); pop %rcx; ret
+                 3: ud2; .size f,.-f
+                 .type g,@function; g: ret; .size g,.-g
+                 .section .rodata; 1: .long 2b - 1b, 3b - 1b"
+            );
+            let report = workshop.write("f.s", source(&body)).run("cc -c f.s").check("f.o", "lvi-cfi");
+            assert_eq!(rules(&report).contains("unfollowed-branch"), is_base, "{pushes}; {jump}");
+        }
+    }
+}

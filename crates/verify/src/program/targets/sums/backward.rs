@@ -242,7 +242,8 @@ impl Tracer<'_, '_> {
                 && dispatched.insert((switch, place))
             {
                 let dispatch = &self.graph.dispatches[&switch];
-                let jumps = dispatch.jumps.iter().map(|&jump| (jump, self.graph.before_jump(jump, place)));
+                let before = |jump| place.shifted(Register::RSP, -self.graph.popped_by_jump(jump));
+                let jumps = dispatch.jumps.iter().map(|&jump| (jump, before(jump)));
                 // The register that a jump goes through is dead at its labels.
                 pending.extend(jumps.filter(|&(jump, place)| self.target_of(jump) != Some(place)));
             }

@@ -209,12 +209,15 @@ impl Follower<'_, '_> {
                     self.put(index, Some(RESULT), sum, &mut pending);
                 }
             } else if idioms.has(index, Role::COMPUTED_JUMP) && self.graph.callee(index).is_none() {
+                let place = place.shifted(Register::RSP, self.graph.popped_by_jump(index));
                 if let Some(&switch) = self.graph.jump_switches.get(&index)
                     && dispatched.insert((switch, place, sum.is_some()))
                 {
-                    pending.extend(
-                        self.graph.dispatches[&switch].labels.iter().map(|&index| Held { index, ..held }),
-                    );
+                    pending.extend(self.graph.dispatches[&switch].labels.iter().map(|&index| Held {
+                        index,
+                        place,
+                        sum,
+                    }));
                 }
             } else if flow == Flow::Return || idioms.has(index, Role::THUNK) {
                 returned

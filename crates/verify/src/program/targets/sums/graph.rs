@@ -281,13 +281,13 @@ impl<'a> Graph<'a> {
         place.shifted(Register::RSP, -self.popped_by_callee(index))
     }
 
-    /// Where a value was before the indirect jump at `index`, given its `place` at the label. A jump that is written as a
-    /// return pops its target, and what was skipped to keep the red zone.
-    pub fn before_jump(&self, index: InstructionIndex, place: Place) -> Place {
+    /// The bytes that the indirect jump at `index` takes off the stack. One that is written as a return pops its target,
+    /// and what was skipped to keep the red zone.
+    pub fn popped_by_jump(&self, index: InstructionIndex) -> i64 {
         let is_retpoline = |thunk| self.context.idioms.retpoline(thunk).is_some();
         // A retpoline that takes its target in a register pushes the word that it pops.
         let own_word = if self.context.code.target(index).is_some_and(is_retpoline) { 8 } else { 0 };
-        place.shifted(Register::RSP, self.popped_by_return(index).map_or(0, |bytes| own_word - bytes))
+        self.popped_by_return(index).map_or(0, |bytes| bytes - own_word)
     }
 
     /// The bytes of arguments that the callee of the call at `index` takes off the stack, as with `ret $8`. It may leave that
